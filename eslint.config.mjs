@@ -1,0 +1,65 @@
+import js from '@eslint/js';
+import { defineConfig } from 'eslint/config';
+import tseslint from 'typescript-eslint';
+
+const layers = [
+  'cli',
+  'workflows',
+  'activities',
+  'platform',
+  'hubs',
+  'volume',
+  'store',
+  'runtime',
+  'sandbox',
+  'worker',
+];
+const noTemporal = { group: ['@temporalio/*'], message: 'Clients know nothing of Temporal.' };
+
+/** Imports run downward only: `files` may use `domain`, the layers in `uses`, and the types of `typesOf`. */
+function layer(files, { uses = [], typesOf = [], also = [] }) {
+  const patterns = layers
+    .filter((name) => !uses.includes(name))
+    .map((name) => ({
+      regex: `^(\\.\\./)+${name}(/|\\.js$|$)`,
+      allowTypeImports: typesOf.includes(name),
+      message: `This layer may not import ${name}: see docs/architecture.md.`,
+    }));
+  return {
+    files,
+    rules: { '@typescript-eslint/no-restricted-imports': ['error', { patterns: [...patterns, ...also] }] },
+  };
+}
+
+const clients = ['platform', 'hubs', 'volume', 'store', 'runtime'];
+
+export default defineConfig(
+  { ignores: ['dist', 'coverage'] },
+  js.configs.recommended,
+  tseslint.configs.recommended,
+  { rules: { 'no-undef': 'off', eqeqeq: ['error', 'always', { null: 'ignore' }] } },
+  { files: ['**/*.js'], rules: { '@typescript-eslint/no-require-imports': 'off' } },
+  {
+    files: ['src/**/*.ts'],
+    extends: [tseslint.configs.recommendedTypeChecked],
+    languageOptions: { parserOptions: { projectService: true } },
+    rules: { '@typescript-eslint/explicit-module-boundary-types': 'error' },
+  },
+  // The workflows' view of an activity factory is inferred from the object it returns.
+  { files: ['src/activities/**'], rules: { '@typescript-eslint/explicit-module-boundary-types': 'off' } },
+  layer(['src/domain/**'], { also: [{ regex: '^(?!\\.|zod$)', message: 'The domain imports nothing but zod.' }] }),
+  layer(['src/workflows/**'], {
+    uses: ['workflows'],
+    typesOf: ['activities'],
+    also: [{ group: ['node:*'], message: 'Workflow code is replayed, so it uses no Node API.' }],
+  }),
+  layer(['src/activities/**'], { uses: ['activities', ...clients] }),
+  layer(['src/platform/**'], { uses: ['platform', 'runtime'], also: [noTemporal] }),
+  layer(['src/hubs/**'], { uses: ['hubs', 'runtime'], also: [noTemporal] }),
+  layer(['src/volume/**'], { uses: ['volume', 'hubs', 'runtime'], also: [noTemporal] }),
+  layer(['src/store/**'], { uses: ['store', 'runtime'], also: [noTemporal] }),
+  layer(['src/runtime/**'], { uses: ['runtime'] }),
+  layer(['src/sandbox/**'], { uses: ['sandbox'], also: [noTemporal] }),
+  layer(['src/cli/**'], { uses: ['cli', 'worker', ...clients], typesOf: ['workflows'] }),
+  layer(['src/cli/demo/**'], { uses: ['cli', 'worker', 'sandbox', ...clients], typesOf: ['workflows'] }),
+);

@@ -1,0 +1,15 @@
+const esmOnly = ['p-limit', 'yocto-queue', 'p-queue', 'p-timeout', 'get-port'];
+
+module.exports = {
+  rootDir: __dirname,
+  roots: ['<rootDir>/test'],
+  testMatch: ['**/*.test.ts'],
+  testPathIgnorePatterns: ['/test/browser/', '/test/package/', '/test/postgres/'],
+  transform: { '\\.[tj]s$': ['@swc/jest', { jsc: { target: 'es2022' }, module: { type: 'commonjs' } }] },
+  transformIgnorePatterns: [`/node_modules/(?!(${esmOnly.join('|')})/)`, '<rootDir>/dist/'],
+  // Node wants an extension in import(), and it names the built file.
+  moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
+  testTimeout: 120_000,
+  // Most tests wait on a server, so even two cores keep three files busy.
+  maxWorkers: 3,
+};

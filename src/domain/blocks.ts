@@ -1,0 +1,61 @@
+import { z } from 'zod';
+import { compareText } from './collections';
+
+const name = z.string().trim().min(1);
+
+/** A known incompatibility: this architecture does not load with this framework on this GPU. */
+export const blockSchema = z.object({
+  targetGpu: name,
+  framework: name,
+  taskType: name,
+  architectureSignature: name,
+  matchType: z.string().nullish(),
+  evidenceCount: z.int().nonnegative().nullish(),
+  /** Absent: in force until it is removed. */
+  expiresAt: z.iso.datetime({ offset: true, error: 'expected a time such as 2026-03-15T12:00:00Z' }).nullish(),
+});
+export type Block = z.infer<typeof blockSchema>;
+
+export interface ModelProfile {
+  modelType?: string | null;
+  architectures?: string[] | null;
+}
+
+type BlockTarget = Pick<Block, 'targetGpu' | 'framework' | 'taskType'>;
+
+export const blockKey = (block: BlockTarget & Pick<Block, 'architectureSignature'>): string =>
+  [block.targetGpu, block.framework, block.taskType, block.architectureSignature].join('|').toLowerCase();
+
+/** The blocks that have not expired, by key. Of two with one key, the later in the list counts. */
+export function blocksInForce(blocks: readonly Block[], nowMs: number): Map<string, Block> {
+  const inForce = blocks.filter(({ expiresAt }) => !expiresAt || Date.parse(expiresAt) > nowMs);
+  return new Map(inForce.map((block) => [blockKey(block), block]));
+}
+
+/** What a parsed `config.json` says of the architecture. */
+export function profileOfConfig({ model_type: modelType, architectures }: Record<string, unknown>): ModelProfile {
+  return {
+    modelType: typeof modelType === 'string' ? modelType : null,
+    architectures: Array.isArray(architectures) ? architectures.filter((entry) => typeof entry === 'string') : [],
+  };
+}
+
+/** The names under which a block can match this model, the more specific first. */
+export function signaturesOf({ modelType, architectures }: ModelProfile): string[] {
+  const names = (architectures ?? []).map((entry) => entry.trim().toLowerCase()).filter(Boolean);
+  const type = modelType?.trim().toLowerCase();
+  return [
+    ...(names.length > 0 ? [`architectures:${names.sort(compareText).join(',')}`] : []),
+    ...(type ? [`model_type:${type}`] : []),
+  ];
+}
+
+export function matchingBlock(
+  blocks: ReadonlyMap<string, Block>,
+  target: BlockTarget,
+  signatures: readonly string[],
+): Block | undefined {
+  return signatures
+    .map((architectureSignature) => blocks.get(blockKey({ ...target, architectureSignature })))
+    .find(Boolean);
+}

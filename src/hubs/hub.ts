@@ -1,0 +1,80 @@
+import type { HubName } from '../domain/model-reference';
+import type { ListedFile } from '../domain/weights';
+import type { Http } from '../runtime/http';
+
+export interface HubConnection {
+  /** With its scheme and without a trailing slash. A mirror may have a path prefix. */
+  endpoint: string;
+  token?: string;
+}
+
+/** A repository at a revision. Without one, the hub's default branch. */
+export interface RepositoryAt {
+  repository: string;
+  revision?: string;
+  signal?: AbortSignal;
+}
+
+export interface FileAt extends RepositoryAt {
+  path: string;
+}
+
+/** `git-sha1` is computed over `blob <size>\0` and then the content. */
+export interface FileDigest {
+  algorithm: 'sha256' | 'git-sha1';
+  hex: string;
+}
+
+export interface HubFile extends ListedFile {
+  /** Absent when the hub gives none, or masks it because we may not read the file. */
+  digest?: FileDigest;
+}
+
+export interface PinnedRevision {
+  /** 40 hex characters. */
+  commit: string;
+  /** Absent when the hub does not scan, or does not say. */
+  scan?: { complete: boolean; issues: { path: string; level: string }[] };
+}
+
+/** Both ends count, as in a `Range` header. */
+export interface ByteRange {
+  firstByte: number;
+  lastByte: number;
+}
+
+export interface FileStream {
+  /** Where the body starts in the file: 0 if the server ignored the range, and then the body is the whole file. */
+  firstByte: number;
+  /** The file's size, if the server says. */
+  totalBytes?: number;
+  /** Fails with a ServiceError. Leaving the loop early closes the connection. */
+  body: AsyncIterable<Buffer>;
+}
+
+/** Fetches ranges of one file. It keeps the signed storage URL to itself, and asks for a new one when that expires. */
+export interface FileSource {
+  open(range: ByteRange | undefined, options?: { signal?: AbortSignal; idleTimeoutMs?: number }): Promise<FileStream>;
+}
+
+/** A model hub. Every failure is a ServiceError, and no call is retried here. */
+export interface Hub {
+  readonly name: HubName;
+  readonly endpoint: string;
+  readonly defaultRevision: string;
+  /** One request. */
+  pinRevision(at: RepositoryAt): Promise<PinnedRevision>;
+  /** One request. Undefined when the hub answers without a time. */
+  lastModifiedMs(at: RepositoryAt): Promise<number | undefined>;
+  /** Every file at any depth, or a failure: never a partial list. One request for an ordinary repository. */
+  listFiles(at: RepositoryAt): Promise<HubFile[]>;
+  /** A small file, whole, or exactly the bytes of `range` (fewer only where the file ends). */
+  readFile(at: FileAt & { range?: ByteRange; maxBytes?: number }): Promise<Buffer>;
+  fileSource(at: FileAt): FileSource;
+  /** Whether the hub accepts our token; `anonymous` when we have none and the hub answers. */
+  checkAccess(): Promise<'accepted' | 'anonymous'>;
+}
+
+export type Hubs = Record<HubName, Hub>;
+
+export type CreateHubs = (http: Http, connections: Record<HubName, HubConnection>) => Hubs;

@@ -1,0 +1,46 @@
+import { createReadStream } from 'node:fs';
+import { buffer } from 'node:stream/consumers';
+import { parse } from 'yaml';
+import type { z } from 'zod';
+import { InputError, messageOf, parseInput } from '../domain/errors';
+import { formatBytes, MIB } from '../domain/numbers';
+
+const READ_FAILURES: Record<string, string> = {
+  ENOENT: 'no such file',
+  EISDIR: 'this is a folder, not a file',
+  EACCES: 'permission denied',
+};
+
+/** Reads a file that a user handed us. Every failure is an InputError that names the file and the cause. */
+export async function readUserText(path: string, maxBytes: number): Promise<string> {
+  const bytes = await buffer(createReadStream(path, { end: maxBytes })).catch((error: NodeJS.ErrnoException) => {
+    throw new InputError(`${path}: ${READ_FAILURES[error.code ?? ''] ?? error.message}`);
+  });
+  if (bytes.length > maxBytes) throw new InputError(`${path}: larger than the limit of ${formatBytes(maxBytes)}`);
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+  } catch {
+    throw new InputError(`${path}: not UTF-8 text; save it again with the encoding UTF-8`);
+  }
+}
+
+/** Reads YAML, and so JSON too. An empty file is `undefined`; integers too large for a number stay text. */
+export async function readUserYaml(path: string, maxBytes = 8 * MIB): Promise<unknown> {
+  const text = await readUserText(path, maxBytes);
+  const narrow = (_key: unknown, value: unknown): unknown =>
+    typeof value !== 'bigint' ? value : Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
+  try {
+    return (parse(text, narrow, { intAsBigInt: true, merge: true, logLevel: 'error' }) as unknown) ?? undefined;
+  } catch (error) {
+    // The lines after the first quote the file, which may hold a password.
+    throw new InputError(`${path}: ${messageOf(error).split('\n')[0]?.replace(/:$/, '')}`);
+  }
+}
+
+export async function readUserData<Schema extends z.ZodType>(
+  path: string,
+  schema: Schema,
+  maxBytes?: number,
+): Promise<z.output<Schema>> {
+  return parseInput(schema, await readUserYaml(path, maxBytes), path);
+}
