@@ -1,6 +1,5 @@
 import type { HubName } from '../domain/model-reference';
 import type { ListedFile } from '../domain/weights';
-import type { Http } from '../runtime/http';
 
 export interface HubConnection {
   /** With its scheme and without a trailing slash. A mirror may have a path prefix. */
@@ -48,7 +47,7 @@ export interface FileStream {
   firstByte: number;
   /** The file's size, if the server says. */
   totalBytes?: number;
-  /** Fails with a ServiceError. Leaving the loop early closes the connection. */
+  /** Fails with a ServiceError. Leaving the loop early, or aborting the signal, closes the connection. */
   body: AsyncIterable<Buffer>;
 }
 
@@ -71,10 +70,8 @@ export interface Hub {
   /** A small file, whole, or exactly the bytes of `range` (fewer only where the file ends). */
   readFile(at: FileAt & { range?: ByteRange; maxBytes?: number }): Promise<Buffer>;
   fileSource(at: FileAt): FileSource;
-  /** Whether the hub accepts our token; `anonymous` when we have none and the hub answers. */
-  checkAccess(): Promise<'accepted' | 'anonymous'>;
+  /** Whether the hub accepts our token: `anonymous` when we have none, `unchecked` when a mirror cannot tell. */
+  checkAccess(): Promise<'accepted' | 'anonymous' | 'unchecked'>;
 }
 
 export type Hubs = Record<HubName, Hub>;
-
-export type CreateHubs = (http: Http, connections: Record<HubName, HubConnection>) => Hubs;
