@@ -10,11 +10,7 @@ const RANGE_PAST_END = 416;
 export const isExpiredLink = (reply: Arrival<unknown>, fileUrl: URL): boolean =>
   reply.status === 403 && reply.place.url.href !== fileUrl.href && !reply.headers['x-error-code'];
 
-interface Extent {
-  firstByte: number;
-  lengthBytes?: number;
-  totalBytes?: number;
-}
+type Extent = Omit<FileStream, 'body'>;
 
 const countIn = (text = ''): number | undefined => (/^\d{1,15}$/.test(text) ? Number(text) : undefined);
 
@@ -96,12 +92,13 @@ export class HubFileSource implements FileSource {
       const totalBytes = countIn(reply.headers['content-range']?.split('/')[1]);
       if ((totalBytes ?? 0) <= range.firstByte) {
         reply.body.destroy();
-        return { firstByte: range.firstByte, totalBytes, body: noBytes() };
+        return { firstByte: range.firstByte, lengthBytes: 0, totalBytes, body: noBytes() };
       }
     }
     await this.transport.checkStream(reply, subject);
     const { firstByte, lengthBytes, totalBytes } = extentOf(reply, subject, range?.firstByte ?? 0);
-    return { firstByte, totalBytes, body: bytesOf(reply, subject, range ? lengthBytes : (totalBytes ?? lengthBytes)) };
+    const expectedBytes = range ? lengthBytes : (totalBytes ?? lengthBytes);
+    return { firstByte, lengthBytes, totalBytes, body: bytesOf(reply, subject, expectedBytes) };
   }
 
   private async ask(subject: Subject, request: Parameters<HubTransport['stream']>[2]): Promise<Arrival<StreamBody>> {

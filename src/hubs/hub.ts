@@ -45,6 +45,8 @@ export interface ByteRange {
 export interface FileStream {
   /** Where the body starts in the file: 0 if the server ignored the range, and then the body is the whole file. */
   firstByte: number;
+  /** How long the body is, if the server says. */
+  lengthBytes?: number;
   /** The file's size, if the server says. */
   totalBytes?: number;
   /** Fails with a ServiceError. Leaving the loop early, or aborting the signal, closes the connection. */
