@@ -44,7 +44,7 @@ async function write(response: ServerResponse, { status = 200, headers, body = '
   response.setHeader('x-simulated-by', 'modelyard sandbox');
   if (typeof body === 'string' || Buffer.isBuffer(body)) {
     response.writeHead(status, { 'content-length': Buffer.byteLength(body), ...headers }).end(body);
-  } else if (body && Symbol.asyncIterator in body) {
+  } else if (typeof body === 'object' && body && Symbol.asyncIterator in body) {
     response.writeHead(status, headers).flushHeaders();
     // Each piece is flushed before the next is asked for, so a body that then throws is cut exactly there.
     for await (const piece of body as AsyncIterable<Buffer>) {

@@ -1,0 +1,53 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Client, Connection } from '@temporalio/client';
+import type { Settings } from '../runtime/settings/schema';
+import { type TemporalTarget, unreachable } from '../runtime/temporal/target';
+import { Session } from './session';
+import { say } from './terminal';
+
+const WORKER_WAIT_SECONDS = 15;
+/** A live worker asks for work at least once a minute. The server lists a dead one for five. */
+const POLLER_LIFETIME_SECONDS = 90;
+const WORKFLOW_TASKS = 1;
+
+export async function connectClient(target: TemporalTarget): Promise<Client> {
+  try {
+    const connection = await Connection.connect({ ...target.connection, connectTimeout: '5s' });
+    return new Client({ connection, namespace: target.namespace });
+  } catch (error) {
+    throw unreachable(target, error);
+  }
+}
+
+/** The identities of the workers that are polling for workflows. */
+export async function pollingWorkers(client: Client, taskQueue: string): Promise<string[]> {
+  const { pollers } = await client.workflowService.describeTaskQueue({
+    namespace: client.options.namespace,
+    taskQueue: { name: taskQueue },
+    taskQueueType: WORKFLOW_TASKS,
+  });
+  return pollers
+    .filter(({ lastAccessTime }) => Date.now() / 1000 - Number(lastAccessTime?.seconds) < POLLER_LIFETIME_SECONDS)
+    .map(({ identity }) => identity ?? '');
+}
+
+/** A run started with no worker would wait unseen, and act whenever one next appears. */
+async function waitForWorker(client: Client, taskQueue: string, address: string): Promise<void> {
+  const problem = `no worker is polling the task queue ${taskQueue} at ${address}`;
+  for (let seconds = 0; (await pollingWorkers(client, taskQueue)).length === 0; seconds += 1) {
+    if (seconds === 0) say(`warning: ${problem}; waiting ${WORKER_WAIT_SECONDS} s for one`);
+    if (seconds === WORKER_WAIT_SECONDS)
+      throw new Error(`${problem}, so nothing was started. Run \`modelyard worker\`.`);
+    await sleep(1000);
+  }
+}
+
+export async function withClientOnly<Result>(
+  { taskQueue }: Settings,
+  target: TemporalTarget,
+  work: (session: Session) => Promise<Result>,
+): Promise<Result> {
+  const client = await connectClient(target);
+  await waitForWorker(client, taskQueue, target.connection.address);
+  return work(new Session(client, taskQueue));
+}

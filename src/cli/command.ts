@@ -1,0 +1,36 @@
+import { type Command, InvalidArgumentError } from 'commander';
+
+export interface GlobalFlags {
+  config?: string;
+  json?: boolean;
+}
+
+export interface Outcome {
+  /** What --json prints. */
+  json: unknown;
+  /** What a person reads. */
+  text: () => string;
+  /** Exit 1: something failed or was refused. */
+  failed?: boolean;
+}
+
+/** Throw an InputError to exit 2, and any other error to exit 1. */
+export type Handler<Flags = object> = (args: string[], flags: Flags & GlobalFlags) => Promise<Outcome>;
+
+/** A command's action: loads the handler, runs it, prints its outcome and exits. */
+export function action<Flags>(load: () => Promise<Handler<Flags>>): (this: Command) => Promise<void> {
+  return async function (this: Command) {
+    const { finish } = await import('./finish.js');
+    const flags = this.optsWithGlobals<Flags & GlobalFlags & object>();
+    await finish(async () => (await load())(this.args, flags), flags);
+  };
+}
+
+/** The parser of a flag that takes a number. */
+export function number(text: string): number {
+  if (!text.trim() || !Number.isFinite(Number(text))) throw new InvalidArgumentError('Expected a number.');
+  return Number(text);
+}
+
+/** The parser of a flag that may be given several times. */
+export const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];

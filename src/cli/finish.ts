@@ -1,0 +1,31 @@
+import { INVALID_INPUT, messageOf } from '../domain/errors';
+import { redact } from '../runtime/secrets';
+import type { GlobalFlags, Outcome } from './command';
+import { exit, EXIT_FAILED, EXIT_USAGE } from './exit';
+import { say } from './terminal';
+
+/** An InputError of our own, or one that a workflow or an activity raised. */
+function isInvalidInput(error: unknown): boolean {
+  if (!(error instanceof Error)) return false;
+  return [error.name, (error as { type?: unknown }).type].includes(INVALID_INPUT) || isInvalidInput(error.cause);
+}
+
+const printJson = (value: unknown): void => console.log(JSON.stringify(value, null, 2));
+
+/** Runs a command to its end: prints its outcome or its error, and exits with the code for it. */
+export async function finish(run: () => Promise<Outcome>, { json }: GlobalFlags): Promise<never> {
+  // A reader that leaves, such as `head`, must not end a run in the middle.
+  for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
+  try {
+    const outcome = await run();
+    const text = json ? undefined : outcome.text();
+    if (json) printJson(outcome.json);
+    else if (text) console.log(text);
+    return await exit(outcome.failed ? EXIT_FAILED : 0);
+  } catch (error) {
+    const message = redact(messageOf(error));
+    for (const line of `error: ${message}`.split('\n')) say(line);
+    if (json) printJson({ error: message });
+    return exit(isInvalidInput(error) ? EXIT_USAGE : EXIT_FAILED);
+  }
+}

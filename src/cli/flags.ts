@@ -1,0 +1,11 @@
+import type { z } from 'zod';
+import { describeIssues, InputError } from '../domain/errors';
+
+const flagOf = (path: string): string => `--${path.replace(/\..*/, '').replace(/[A-Z]/g, '-$&').toLowerCase()}`;
+
+/** Checks a workflow's input before any server starts, and names a wrong field by its flag. */
+export function checkFlags<Schema extends z.ZodType>(schema: Schema, input: z.input<Schema>): z.input<Schema> {
+  const { error } = schema.safeParse(input);
+  if (error) throw new InputError(describeIssues(error, flagOf));
+  return input;
+}

@@ -1,0 +1,47 @@
+import { Client } from '@temporalio/client';
+import { createLogger } from '../runtime/logger';
+import type { Credentials } from '../runtime/settings/credentials';
+import type { Settings } from '../runtime/settings/schema';
+import type { EmbeddedServer } from '../runtime/temporal/embedded-server';
+import { localTarget } from '../runtime/temporal/target';
+import { installRuntime, openServices, startWorker } from '../worker';
+import { Session } from './session';
+import { say } from './terminal';
+
+interface OwnWorker {
+  settings: Settings;
+  credentials: Credentials;
+  server: EmbeddedServer;
+  isDurable: boolean;
+}
+
+const MAX_RUNS_NAMED = 10;
+
+async function nameUnfinishedRuns(client: Client): Promise<void> {
+  const ids: string[] = [];
+  for await (const run of client.workflow.list({ query: 'ExecutionStatus = "Running"' })) ids.push(run.workflowId);
+  const more = ids.length > MAX_RUNS_NAMED ? ` and ${ids.length - MAX_RUNS_NAMED} more` : '';
+  if (ids.length > 0)
+    say(`Unfinished runs resume with this command: ${ids.slice(0, MAX_RUNS_NAMED).join(', ')}${more}`);
+}
+
+/** Runs `work` with a worker in this process. The caller stops the server. */
+export async function withOwnWorker<Result>(
+  { settings, credentials, server, isDurable }: OwnWorker,
+  work: (session: Session) => Promise<Result>,
+): Promise<Result> {
+  // The command shows failures itself.
+  installRuntime(createLogger('silent'));
+  const services = await openServices(settings, credentials);
+  const worker = await startWorker(services, localTarget(server.address));
+  const client = new Client({ connection: worker.connection });
+  const crashed = Promise.race([server.crashed, worker.ended.then(() => server.crashed)]);
+  crashed.catch(() => undefined);
+  try {
+    if (isDurable) await nameUnfinishedRuns(client);
+    return await work(new Session(client, settings.taskQueue, crashed));
+  } finally {
+    // A resumed run may be in the middle of a send. A throwaway server has no other runs to wait for.
+    if (isDurable) await Promise.race([worker.stop(), crashed]).catch(() => undefined);
+  }
+}

@@ -1,0 +1,114 @@
+import { randomBytes } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Client, isGrpcServiceError, type WorkflowHandle } from '@temporalio/client';
+import { InputError, messageOf } from '../domain/errors';
+import { formatBytes, MIB } from '../domain/numbers';
+import type { Progress } from '../domain/progress';
+import { observe } from './observe';
+import { type ProgressView, progressView } from './progress-view';
+import { onInterrupt } from './signals';
+
+export interface WaitOptions {
+  /** Progress lines start with it, in brackets. */
+  label: string;
+  /** Each runs once, when the `progress` query first answers that stage. Bars are hidden meanwhile, so it may prompt. */
+  onStage?: Record<string, (handle: WorkflowHandle) => Promise<void>>;
+}
+
+const MAX_INPUT_BYTES = 1.5 * MIB;
+const UPLOAD_PART_BYTES = MIB;
+const POLL_INTERVAL_MS = 250;
+const POLL_TIMEOUT_MS = 2000;
+
+const jsonBytes = (value: unknown): number => Buffer.byteLength(JSON.stringify(value) ?? '');
+
+/** Such as `cleanupQueue-20260315-120000-4f9c`. */
+const readableId = (type: string): string =>
+  `${type}-${new Date().toISOString().slice(0, 19).replace(/[-:]/g, '').replace('T', '-')}-${randomBytes(3).toString('hex')}`;
+
+/** A command's connection to Temporal: starts workflows, and waits for them in a way that a person can follow. */
+export class Session {
+  constructor(
+    readonly client: Client,
+    readonly taskQueue: string,
+    /** Rejects if the command's own server or worker dies. */
+    private readonly crashed: Promise<never> = new Promise(() => undefined),
+  ) {}
+
+  async start(type: string, input: object, staticSummary?: string): Promise<WorkflowHandle> {
+    // Temporal answers an oversized input with a riddle, or not at all.
+    if (jsonBytes(input) > MAX_INPUT_BYTES) {
+      throw new InputError(`the input is larger than the limit of ${formatBytes(MAX_INPUT_BYTES)}; split it`);
+    }
+    const { taskQueue } = this;
+    return this.client.workflow.start(type, { taskQueue, workflowId: readableId(type), args: [input], staticSummary });
+  }
+
+  /** Shows progress and failing activities until the run ends. Ctrl-C cancels the run and still waits for its end. */
+  async wait<Result>(handle: WorkflowHandle, options: WaitOptions): Promise<Result> {
+    const view = progressView(options.label);
+    const ended = new AbortController();
+    const stopListening = onInterrupt(() => {
+      view.note('cancelling; press Ctrl-C again to leave at once');
+      handle.cancel().catch((error: unknown) => view.note(`could not cancel: ${messageOf(error)}`));
+    });
+    this.watch(handle, view, options, ended.signal).catch(() => undefined);
+    try {
+      return (await Promise.race([handle.result(), this.crashed])) as Result;
+    } catch (error) {
+      if (!isGrpcServiceError((error as Error).cause)) throw error;
+      throw new Error(`lost the connection to Temporal; ${handle.workflowId} goes on there`, { cause: error });
+    } finally {
+      ended.abort();
+      stopListening();
+      view.close();
+    }
+  }
+
+  async run<Result>(type: string, input: object, options: WaitOptions & { summary?: string }): Promise<Result> {
+    return this.wait(await this.start(type, input, options.summary), options);
+  }
+
+  /** A stored document, such as a whole report. It comes through the worker, whose store may be on another machine. */
+  async readDocument<Value>(id: string): Promise<Value> {
+    let json = '';
+    for (;;) {
+      const handle = await this.start('readDocument', { id, offset: json.length });
+      const slice = (await Promise.race([handle.result(), this.crashed])) as { text: string; isLast: boolean };
+      json += slice.text;
+      if (slice.isLast) return JSON.parse(json) as Value;
+    }
+  }
+
+  /** Puts rows into the worker's store in parts that fit a payload. Each id names a document that is an array. */
+  async upload(rows: readonly unknown[]): Promise<string[]> {
+    if (rows.length === 0) return [];
+    if (rows.length > 1 && jsonBytes(rows) > UPLOAD_PART_BYTES) {
+      const half = Math.ceil(rows.length / 2);
+      return [...(await this.upload(rows.slice(0, half))), ...(await this.upload(rows.slice(half)))];
+    }
+    const handle = await this.start('uploadDocument', { rows });
+    return [(await Promise.race([handle.result(), this.crashed])) as string];
+  }
+
+  private async watch(handle: WorkflowHandle, view: ProgressView, options: WaitOptions, signal: AbortSignal) {
+    const pendingHooks = new Map(Object.entries(options.onStage ?? {}));
+    const briefly = <Value>(ask: () => Promise<Value>): Promise<Value | undefined> =>
+      this.client.withDeadline(Date.now() + POLL_TIMEOUT_MS, ask).catch(() => undefined);
+    for (;;) {
+      await sleep(POLL_INTERVAL_MS, undefined, { signal });
+      const seen = await briefly(() => observe(this.client, handle.workflowId));
+      const progress = seen?.steps.length ? undefined : await briefly(() => handle.query<Progress>('progress'));
+      signal.throwIfAborted();
+      seen?.troubles.forEach((trouble) => view.note(trouble));
+      view.show(progress ? [progress] : (seen?.steps ?? []));
+
+      const hook = progress && pendingHooks.get(progress.stage);
+      if (!hook) continue;
+      pendingHooks.delete(progress.stage);
+      view.show([]);
+      view.close();
+      await hook(handle).catch((error: unknown) => view.note(messageOf(error)));
+    }
+  }
+}

@@ -1,0 +1,3 @@
+import { section } from '../settings-section';
+
+export const evaluationSettingsSchema = section({});

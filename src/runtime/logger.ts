@@ -1,0 +1,18 @@
+import { destination, type Logger, pino } from 'pino';
+import { redact } from './secrets';
+
+export type { Logger };
+
+/** JSON lines on standard error. MODELYARD_LOG_LEVEL overrides the level. */
+export const createLogger = (level: string): Logger =>
+  pino(
+    {
+      level: process.env.MODELYARD_LOG_LEVEL || level,
+      timestamp: pino.stdTimeFunctions.isoTime,
+      formatters: { level: (label) => ({ level: label }) },
+      errorKey: 'error',
+      serializers: { error: pino.stdSerializers.err },
+      hooks: { streamWrite: redact },
+    },
+    destination({ fd: 2, sync: true }),
+  );

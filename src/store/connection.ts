@@ -1,0 +1,52 @@
+import { join } from 'node:path';
+import {
+  CompiledQuery,
+  type DatabaseConnection,
+  type Dialect,
+  PostgresDialect,
+  SqliteAdapter,
+  type SqliteDatabase,
+  SqliteDialect,
+  SqliteDriver,
+} from 'kysely';
+import Database from 'libsql';
+
+/** Another process may write too, and SQLite waits for it only if the write lock is asked for at the start. */
+class ImmediateDriver extends SqliteDriver {
+  override async beginTransaction(connection: DatabaseConnection): Promise<void> {
+    await connection.executeQuery(CompiledQuery.raw('begin immediate'));
+  }
+}
+
+/** So that a migration that is cut short leaves nothing behind. */
+class TransactionalAdapter extends SqliteAdapter {
+  override get supportsTransactionalDdl(): boolean {
+    return true;
+  }
+}
+
+/** libsql aborts the process when a boolean is bound, so no table has a boolean column. */
+export function sqliteDialect(stateDir: string): Dialect {
+  const file = new Database(join(stateDir, 'store.db'));
+  // FULL: a receipt must be on the disk before its request is sent.
+  file.exec('pragma busy_timeout = 30000; pragma journal_mode = wal; pragma synchronous = full');
+  const config = { database: file as unknown as SqliteDatabase };
+  return Object.assign(new SqliteDialect(config), {
+    createDriver: () => new ImmediateDriver(config),
+    createAdapter: () => new TransactionalAdapter(),
+  });
+}
+
+export async function postgresDialect(url: string): Promise<Dialect> {
+  const { Pool, TypeOverrides, types } = await import('pg');
+  // Our bigint columns are times and counts, which a number holds. Task ids are text.
+  const numericTypes = new TypeOverrides();
+  numericTypes.setTypeParser(types.builtins.INT8, Number);
+  const pool = new Pool({ connectionString: url, connectionTimeoutMillis: 10_000, types: numericTypes });
+  // The pool replaces an idle connection that breaks; unheard, the event would end the process.
+  pool.on('error', () => undefined);
+  return new PostgresDialect({ pool });
+}
+
+/** Rows or keys in one statement: both engines limit a statement's parameters. */
+export const ROWS_PER_STATEMENT = 500;

@@ -1,0 +1,45 @@
+import { randomUUID } from 'node:crypto';
+import type { Kysely } from 'kysely';
+import { DAY_MS } from '../domain/duration';
+import { InputError } from '../domain/errors';
+
+export interface DocumentTables {
+  documents: { id: string; kind: string; json: string; created_ms: number; expires_ms: number };
+}
+
+/** Longer than any run is expected to need its working data. */
+const WORKING_LIFETIME_MS = 7 * DAY_MS;
+
+/** JSON values that are too large for a workflow's history, which carries their ids instead. They never change. */
+export class Documents {
+  constructor(
+    private readonly db: Kysely<DocumentTables>,
+    private readonly reportLifetimeMs: number,
+  ) {}
+
+  async put(kind: string, value: unknown, lifetimeMs = WORKING_LIFETIME_MS): Promise<string> {
+    const id = `${kind}-${randomUUID()}`;
+    const nowMs = Date.now();
+    await this.db.deleteFrom('documents').where('expires_ms', '<', nowMs).execute();
+    await this.db
+      .insertInto('documents')
+      .values({ id, kind, json: JSON.stringify(value), created_ms: nowMs, expires_ms: nowMs + lifetimeMs })
+      .execute();
+    return id;
+  }
+
+  /** A run's whole result, kept for `store.reportLifetime`. */
+  putReport(kind: string, report: unknown): Promise<string> {
+    return this.put(`${kind}-report`, report, this.reportLifetimeMs);
+  }
+
+  async getJson(id: string): Promise<string> {
+    const row = await this.db.selectFrom('documents').select('json').where('id', '=', id).executeTakeFirst();
+    if (!row) throw new InputError(`the store has no document ${id}: it never existed, or it has expired`);
+    return row.json;
+  }
+
+  async get<Value>(id: string): Promise<Value> {
+    return JSON.parse(await this.getJson(id)) as Value;
+  }
+}

@@ -1,0 +1,109 @@
+import { NativeConnection, Runtime, Worker, type WorkerOptions } from '@temporalio/worker';
+import { createDocumentActivities } from './activities/documents';
+import { createFitActivities } from './activities/fit';
+import { createHistoryActivities } from './activities/history';
+import { activityInterceptor } from './activities/interceptor';
+import type { Services } from './activities/services';
+import { createStagingActivities } from './activities/staging';
+import { createVolumeQueues } from './activities/staging/volume-queues';
+import { createSubmissionActivities } from './activities/submission';
+import { createHubs } from './hubs';
+import { Platform } from './platform/platform';
+import { Http } from './runtime/http';
+import { builtFile } from './runtime/installation';
+import type { Logger } from './runtime/logger';
+import type { Credentials } from './runtime/settings/credentials';
+import type { Settings } from './runtime/settings/schema';
+import { type TemporalTarget, unreachable } from './runtime/temporal/target';
+import { openStore } from './store/store';
+
+export interface OpenServices extends Services {
+  close(): Promise<void>;
+}
+
+export interface RunningWorker {
+  connection: NativeConnection;
+  /** Settles when the worker has ended, by `stop` or by a fatal error. */
+  ended: Promise<void>;
+  /** Takes no more work, and gives running activities time to finish. */
+  stop(): Promise<void>;
+}
+
+export async function openServices(settings: Settings, credentials: Credentials): Promise<OpenServices> {
+  const store = await openStore(settings);
+  const http = new Http();
+  const { huggingface, modelscope } = settings.hubs;
+  return {
+    settings,
+    store,
+    platform: new Platform(http, settings.platform, credentials.accounts),
+    hubs: createHubs(http, {
+      huggingface: { endpoint: huggingface.endpoint, token: credentials.hubTokens.huggingface },
+      modelscope: { endpoint: modelscope.endpoint, token: credentials.hubTokens.modelscope },
+    }),
+    close: async () => void (await Promise.all([http.close(), store.close()])),
+  };
+}
+
+export const createActivities = (services: Services): object => ({
+  ...createDocumentActivities(services),
+  ...createSubmissionActivities(services),
+  ...createHistoryActivities(services),
+  ...createFitActivities(services),
+  ...createStagingActivities(services),
+});
+
+/** Once a process, before its first worker. Signals are left to the caller. */
+export function installRuntime(log: Logger): void {
+  const at = (level: 'trace' | 'debug' | 'info' | 'warn' | 'error') => (message: string, fields?: object) =>
+    log[level](fields ?? {}, message);
+  const levels = { trace: at('trace'), debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') };
+  Runtime.install({
+    logger: { ...levels, log: (level, message, fields) => at(level.toLowerCase() as 'info')(message, fields) },
+    shutdownSignals: [],
+    telemetryOptions: { logging: { filter: { core: 'WARN', other: 'ERROR' }, forward: {} } },
+  });
+}
+
+/** Serves the main task queue, and the queue of each named volume. */
+export async function startWorker(
+  services: Services,
+  target: TemporalTarget,
+  overrides: Partial<WorkerOptions> = {},
+): Promise<RunningWorker> {
+  const connection = await NativeConnection.connect(target.connection).catch((error: unknown) => {
+    throw unreachable(target, error);
+  });
+  const shared = {
+    connection,
+    namespace: target.namespace,
+    interceptors: { activity: [activityInterceptor(services.store.id)] },
+    // Progress and cancellation both travel with heartbeats.
+    maxHeartbeatThrottleInterval: '500ms',
+    defaultHeartbeatThrottleInterval: '500ms',
+    shutdownGraceTime: '15s',
+    shutdownForceTime: '25s',
+  } satisfies Partial<WorkerOptions>;
+  const workers = await Promise.all([
+    Worker.create({
+      ...shared,
+      taskQueue: services.settings.taskQueue,
+      activities: createActivities(services),
+      workflowBundle: { codePath: builtFile('workflow-bundle.js') },
+      // Otherwise a bug in a workflow is retried for ever while its caller waits.
+      workflowFailureErrorTypes: { '*': ['Error'] },
+      // How long a run waits for a dead worker before another takes it.
+      stickyQueueScheduleToStartTimeout: '3s',
+      ...overrides,
+    }),
+    ...createVolumeQueues(services).map((queue) => Worker.create({ ...shared, ...queue })),
+  ]);
+
+  const ended = Promise.all(workers.map((worker) => worker.run())).then(() => undefined);
+  const stop = async (): Promise<void> => {
+    for (const worker of workers) if (worker.getState() === 'RUNNING') worker.shutdown();
+    await ended;
+    await connection.close();
+  };
+  return { connection, ended, stop };
+}

@@ -1,0 +1,6 @@
+// A workflow's type is its name here, so a rename breaks open runs and users' scripts.
+export { readDocument, uploadDocument } from './documents';
+export * from './fit';
+export * from './history';
+export * from './staging';
+export * from './submission';

@@ -1,0 +1,54 @@
+import {
+  ApplicationFailure,
+  defineQuery,
+  proxyActivities,
+  setCurrentDetails,
+  setHandler,
+  workflowInfo,
+} from '@temporalio/workflow';
+import type { z } from 'zod';
+import type { DocumentActivities } from '../activities/documents';
+import { describeIssues, INVALID_INPUT } from '../domain/errors';
+import type { Progress } from '../domain/progress';
+import { carryStoreId } from './interceptors';
+
+/** For activities that only read settings or use the store. The retries outlast a restart of the database. */
+export const STORE_ACTIVITY = {
+  startToCloseTimeout: '1 minute',
+  retry: { initialInterval: '500ms', maximumInterval: '10s', maximumAttempts: 10 },
+} as const;
+
+const { identifyStore } = proxyActivities<DocumentActivities>({ ...STORE_ACTIVITY, startToCloseTimeout: '10s' });
+
+const progressQuery = defineQuery<Progress>('progress');
+
+/** Model names and error messages come from outside, and the UI renders a run's details as Markdown. */
+export const escapeMarkdown = (text: string): string => text.replace(/\s+/g, ' ').replace(/[\\`*_[\]<>|!&~#]/g, '\\$&');
+
+/** Sets what the `progress` query answers and what the Temporal UI shows. `markdown` goes below it in the UI. */
+export function setProgress(progress: Progress, markdown = ''): void {
+  setHandler(progressQuery, () => progress);
+  const headline = escapeMarkdown([progress.stage, progress.subject].filter(Boolean).join(': '));
+  setCurrentDetails(`${headline}\n\n${markdown}`.trim());
+}
+
+export const invalidInput = (message: string): ApplicationFailure =>
+  ApplicationFailure.nonRetryable(message, INVALID_INPUT);
+
+/** Fails the run at once, naming the field. An absent input is `{}`. */
+export function parseRunInput<Schema extends z.ZodType>(schema: Schema, input: unknown): z.output<Schema> {
+  const parsed = schema.safeParse(input ?? {});
+  if (!parsed.success) throw invalidInput(`input: ${describeIssues(parsed.error)}`);
+  return parsed.data;
+}
+
+/** The first step of every workflow that is not a child: checks the input, and ties the run to the worker's store. */
+export async function beginRun<Schema extends z.ZodType>(schema: Schema, input: unknown): Promise<z.output<Schema>> {
+  setProgress({ stage: 'starting' });
+  const parsed = parseRunInput(schema, input);
+  carryStoreId(await identifyStore());
+  return parsed;
+}
+
+/** An id that only one open run can hold. Other installations may share the namespace, but not the task queue. */
+export const exclusiveId = (...parts: string[]): string => [workflowInfo().taskQueue, ...parts].join('/');

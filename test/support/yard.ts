@@ -1,0 +1,67 @@
+import { randomUUID } from 'node:crypto';
+import { Client } from '@temporalio/client';
+import { createLogger } from '../../src/runtime/logger';
+import { readCredentials } from '../../src/runtime/settings/credentials';
+import { loadSettings } from '../../src/runtime/settings/load';
+import { localTarget } from '../../src/runtime/temporal/target';
+import { createActivities, installRuntime, openServices, startWorker } from '../../src/worker';
+import { atEnd } from './cleanups';
+import { createWorld } from './world';
+
+export const temporalAddress = process.env.TEST_TEMPORAL_ADDRESS;
+
+installRuntime(createLogger('silent'));
+
+async function servicesOf(world) {
+  const settings = await loadSettings(world.configPath, world.env);
+  const services = await openServices(settings, await readCredentials(settings, world.env));
+  atEnd(() => services.close());
+  return services;
+}
+
+/**
+ * A world with the real worker in this process, on the shared Temporal server.
+ * A worker is slow to start, so `reset(options)` gives it a new world and an empty store instead.
+ */
+export async function startYard(options = {}) {
+  const world = await createWorld(options);
+  const services = await servicesOf(world);
+  let current = createActivities(services);
+  const activities = Object.fromEntries(
+    Object.keys(current).map((name) => [name, (...args) => current[name](...args)]),
+  );
+  const worker = await startWorker(services, localTarget(temporalAddress), { activities, shutdownGraceTime: 0 });
+  const client = new Client({ connection: worker.connection });
+  const { taskQueue } = world;
+
+  const terminateOpenRuns = async () => {
+    const query = `TaskQueue = "${taskQueue}" AND ExecutionStatus = "Running"`;
+    for await (const { workflowId } of client.workflow.list({ query })) {
+      await client.workflow
+        .getHandle(workflowId)
+        .terminate()
+        .catch(() => undefined);
+    }
+  };
+  atEnd(() => terminateOpenRuns().then(worker.stop));
+
+  const yard = {
+    ...world,
+    services,
+    store: services.store,
+    client,
+    start: (type, input) =>
+      client.workflow.start(type, { taskQueue, workflowId: randomUUID(), args: input === undefined ? [] : [input] }),
+    run: async (type, input) => (await yard.start(type, input)).result(),
+    async reset(nextOptions = {}) {
+      await terminateOpenRuns();
+      const nextWorld = await createWorld({ ...options, ...nextOptions, taskQueue });
+      const next = await servicesOf(nextWorld);
+      // The worker goes on checking runs against the id that it started with.
+      next.store.id = services.store.id;
+      current = createActivities(next);
+      return Object.assign(yard, nextWorld, { services: next, store: next.store });
+    },
+  };
+  return yard;
+}
