@@ -1,0 +1,171 @@
+import type { ModelProfile } from '../blocks';
+import type { HubName } from '../model-reference';
+import { type TaskId, taskIdForReport } from '../task-id';
+
+export const SUBMISSION_STATES = [
+  'planned',
+  'refused',
+  'waiting',
+  'held',
+  'submitted',
+  'conflict',
+  'unconfirmed',
+  'failed',
+  'cancelled',
+] as const;
+export type SubmissionState = (typeof SUBMISSION_STATES)[number];
+
+/** `sending` lasts from the claim until the outcome is known. Nothing leads from it to a second send but a sure "not created". */
+export type EntryState = Exclude<SubmissionState, 'planned'> | 'sending';
+
+export const publicState = (state: EntryState): SubmissionState => (state === 'sending' ? 'waiting' : state);
+
+export interface Pair {
+  /** `owner/name`, case kept. */
+  model: string;
+  gpu: string;
+}
+
+/** What the platform may take for one submission. It knows nothing of hubs. */
+export const pairKey = ({ model, gpu }: Pair): string => `${model.trim()}|${gpu.trim()}`.toLowerCase();
+
+/** A checked request: all that is needed to send it. */
+export interface Submission extends Pair {
+  hub: HubName;
+  framework: string;
+  taskType: string;
+  cards: number;
+  maxModelLen: number;
+  /** The GGUF file to load. */
+  file: string | null;
+  profile: ModelProfile | null;
+  lastModified: string | null;
+  priority: number;
+  score: number;
+  /** Null: any account. */
+  requestedAccount: string | null;
+  /** What the checks found. */
+  notes: string[];
+}
+
+type Nullable<T> = { [Key in keyof T]: T[Key] | null };
+
+interface EntryRecord extends Pair {
+  id: string;
+  state: EntryState;
+  /** Rises with every change of state. A claim names the version that it saw. */
+  version: number;
+  reason: string | null;
+  account: string | null;
+  taskId: TaskId | null;
+  templateId: string | null;
+  queuedAt: string;
+  submitTime: string | null;
+  /** A waiting entry is not sent before this time. */
+  dueAt: string | null;
+  attempts: number;
+  /** Attempts that failed and count towards the limit. A full queue is not one of them. */
+  failures: number;
+}
+
+/** Asked for through modelyard. The ledger has at most one for a pair. */
+export interface OwnEntry extends EntryRecord, Submission {
+  origin: 'modelyard';
+}
+
+/** Submitted by other means. A pair may have several. */
+interface AdoptedEntry extends EntryRecord, Nullable<Omit<Submission, keyof Pair | 'notes'>> {
+  origin: OutsideEntry['origin'];
+  notes: string[];
+}
+
+export type LedgerEntry = OwnEntry | AdoptedEntry;
+
+export interface OutsideEntry extends Pair {
+  origin: 'adopted' | 'imported';
+  taskId?: TaskId | null;
+  account?: string | null;
+  hub?: HubName | null;
+  framework?: string | null;
+  taskType?: string | null;
+  templateId?: string | null;
+  submitTime?: string | null;
+}
+
+/** What a send came to. Only `created`, `conflict`, `unclear` and `unknown` can have left a task behind. */
+export type SendOutcome =
+  'created' | 'conflict' | 'queue_full' | 'rejected' | 'retry' | 'token_refused' | 'unclear' | 'unknown';
+
+export interface Attempt {
+  entryId: string;
+  number: number;
+  account: string;
+  startedAt: string;
+  /** Null, like the fields after it, while no reply is recorded. */
+  endedAt: string | null;
+  outcome: SendOutcome | null;
+  httpStatus: number | null;
+  code: string | null;
+  message: string | null;
+  strategyId: string;
+  templateId: string;
+  configParams: string;
+}
+
+/** One line of what `submit` and `submissions` print. */
+export interface SubmissionItem extends Pair {
+  state: SubmissionState;
+  account?: string;
+  taskId?: number | string;
+  reason?: string;
+  framework?: string;
+  cards?: number;
+  maxModelLen?: number;
+  file?: string;
+  priority?: number;
+  /** The fit. */
+  verdict?: string;
+  score?: number;
+  /** How many past tasks the score rests on. */
+  sampleSize?: number;
+  notes?: string[];
+  templateId?: string;
+  /** In a preview only. */
+  configParams?: string;
+  notBefore?: string;
+}
+
+export function itemOfEntry(entry: LedgerEntry): SubmissionItem {
+  return {
+    model: entry.model,
+    gpu: entry.gpu,
+    state: publicState(entry.state),
+    account: entry.account ?? entry.requestedAccount ?? undefined,
+    taskId: entry.taskId === null ? undefined : taskIdForReport(entry.taskId),
+    reason: entry.reason ?? undefined,
+    framework: entry.framework ?? undefined,
+    cards: entry.cards ?? undefined,
+    maxModelLen: entry.maxModelLen ?? undefined,
+    file: entry.file ?? undefined,
+    priority: entry.priority ?? undefined,
+    score: entry.score ?? undefined,
+    notes: entry.notes,
+    templateId: entry.templateId ?? undefined,
+    notBefore: (entry.state === 'waiting' && entry.dueAt) || undefined,
+  };
+}
+
+/** The account name of a pause that holds for every account. */
+export const ALL_ACCOUNTS = '*';
+
+export interface Pause {
+  account: string;
+  cause: 'manual' | 'queue_full' | 'token_refused' | 'unknown_reply' | 'tasks_vanished';
+  reason: string;
+  since: string;
+  /** Null: until a person resumes the account. */
+  until: string | null;
+}
+
+export const pauseOf = (pauses: readonly Pause[], account: string): Pause | undefined =>
+  pauses.find((pause) => pause.account === account || pause.account === ALL_ACCOUNTS);
