@@ -1,0 +1,58 @@
+import { compareText } from '../collections';
+
+/** A backlog entry that is due. */
+export interface Candidate {
+  id: string;
+  version: number;
+  priority: number;
+  score: number;
+  queuedAt: string;
+  /** Its place in the list that it came in. */
+  position: number;
+  requestedAccount: string | null;
+  /** Known to be recent, and so allowed into the reserved slots. */
+  isRecent: boolean;
+}
+
+/** What an account can take now. */
+export interface Room {
+  account: string;
+  freeSlots: number;
+  /** How many of the free slots come before the reserved ones. */
+  unreservedSlots: number;
+}
+
+/** An account's entries, sent one after another: its queue order is then the planned one, and one refusal stops the rest. */
+export interface Lane {
+  account: string;
+  entries: { id: string; version: number }[];
+}
+
+/** Short, so that an urgent request never waits long behind what is already planned. */
+export const LANE_LENGTH = 10;
+
+export const compareCandidates = (left: Candidate, right: Candidate): number =>
+  right.priority - left.priority ||
+  right.score - left.score ||
+  compareText(left.queuedAt, right.queuedAt) ||
+  left.position - right.position;
+
+export const hasSlotFor = (room: Omit<Room, 'account'>, isRecent: boolean, taken = 0): boolean =>
+  taken < (isRecent ? room.freeSlots : Math.min(room.freeSlots, room.unreservedSlots));
+
+/** Gives each candidate in turn to the emptiest account that may take it, until `budget` sends are planned. */
+export function planLanes(candidates: readonly Candidate[], rooms: readonly Room[], budget: number): Lane[] {
+  const lanes = rooms.map((room) => ({ room, entries: [] as Lane['entries'] }));
+  const left = ({ room, entries }: (typeof lanes)[number]): number => room.freeSlots - entries.length;
+  let planned = 0;
+  for (const { id, version, requestedAccount, isRecent } of [...candidates].sort(compareCandidates)) {
+    if (planned >= budget) break;
+    const [lane] = lanes
+      .filter(({ room }) => requestedAccount === null || requestedAccount === room.account)
+      .filter(({ room, entries }) => entries.length < LANE_LENGTH && hasSlotFor(room, isRecent, entries.length))
+      .sort((a, b) => left(b) - left(a));
+    lane?.entries.push({ id, version });
+    if (lane) planned += 1;
+  }
+  return lanes.filter(({ entries }) => entries.length > 0).map(({ room, entries }) => ({ account: room.account, entries }));
+}

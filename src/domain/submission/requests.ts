@@ -1,0 +1,103 @@
+import { z } from 'zod';
+import { InputError } from '../errors';
+import { type HubName, hubNameSchema, parseModelReference } from '../model-reference';
+import { type Pair, pairKey } from './ledger';
+
+export const MAX_ROWS = 50_000;
+const MAX_PAIRS = 100_000;
+const DEFAULT_CONTEXT_TOKENS = 4096;
+const DEFAULT_BRANCHES = ['main', 'master'];
+
+const text = z.string().trim().min(1).max(500);
+const WHOLE = 'expected a whole number';
+
+const choices = {
+  framework: text.optional(),
+  taskType: text.optional(),
+  cards: z.int(WHOLE).min(1).max(64).optional(),
+  maxModelLen: z.int(WHOLE).min(16).max(2 ** 24).optional(),
+  priority: z.int(WHOLE).min(-1e6).max(1e6).optional(),
+};
+
+/** One row of a list. What it leaves out comes from the run's own input. */
+export const rowSchema = z.strictObject({
+  model: z.string('expected a model reference').trim().min(1).max(2000),
+  gpu: text.optional(),
+  file: text.optional(),
+  ...choices,
+});
+export type Row = z.infer<typeof rowSchema>;
+
+export const submitInputSchema = z.strictObject({
+  models: z.array(rowSchema.shape.model).max(MAX_ROWS).default([]),
+  rows: z.array(rowSchema).max(MAX_ROWS).default([]),
+  /** A name in the worker's `submission.lists`. */
+  list: text.optional(),
+  /** Rows that the command line left in the store, because they are too many for an input. */
+  rowsId: text.optional(),
+  gpus: z.array(text).max(100).default([]),
+  hub: hubNameSchema.optional(),
+  account: text.optional(),
+  ...choices,
+  execute: z.boolean().default(false),
+  wait: z.boolean().default(false),
+});
+export type SubmitInput = z.output<typeof submitInputSchema>;
+
+export const namesModels = ({ models, rows, list, rowsId }: SubmitInput): boolean =>
+  models.length + rows.length > 0 || list !== undefined || rowsId !== undefined;
+
+export interface SubmissionRequest extends Pair {
+  hub: HubName;
+  /** Set only when it is not the default branch, which is all that the platform can load. */
+  revision?: string;
+  /** Absent: chosen by the kind of weights. */
+  framework?: string;
+  taskType: string;
+  cards: number;
+  maxModelLen: number;
+  file?: string;
+  priority: number;
+  account?: string;
+}
+
+/** The platform spells its frameworks in lower case, and llama.cpp without the dot. */
+export const frameworkName = (typed: string): string => typed.toLowerCase().replace(/^llama[ ._-]cpp$/, 'llamacpp');
+
+interface Names {
+  defaultHub: HubName;
+  /** The GPU's exact name; throws for an unknown one. */
+  gpuNamed: (typed: string) => string;
+}
+
+function requestsOfRow(row: Row, input: SubmitInput, { defaultHub, gpuNamed }: Names): SubmissionRequest[] {
+  const { hub, repository, revision } = parseModelReference(row.model, input.hub ?? defaultHub);
+  const gpus = row.gpu ? [row.gpu] : input.gpus;
+  if (gpus.length === 0) throw new InputError(`gpus: no GPU is named for ${repository}; pass --gpu, or add a gpu column`);
+  const framework = row.framework ?? input.framework;
+  return gpus.map((gpu) => ({
+    model: repository,
+    gpu: gpuNamed(gpu),
+    hub,
+    revision: revision && !DEFAULT_BRANCHES.includes(revision) ? revision : undefined,
+    framework: framework && frameworkName(framework),
+    taskType: (row.taskType ?? input.taskType ?? 'text-generation').toLowerCase(),
+    cards: row.cards ?? input.cards ?? 1,
+    maxModelLen: row.maxModelLen ?? input.maxModelLen ?? DEFAULT_CONTEXT_TOKENS,
+    file: row.file,
+    priority: row.priority ?? input.priority ?? 0,
+    account: input.account,
+  }));
+}
+
+/** One request for each pair, in the order asked. Of a pair that is asked for twice, the first mention counts. */
+export function requestsOf(rows: readonly Row[], input: SubmitInput, names: Names): SubmissionRequest[] {
+  const requests = new Map<string, SubmissionRequest>();
+  for (const row of rows) {
+    for (const request of requestsOfRow(row, input, names)) {
+      if (!requests.has(pairKey(request))) requests.set(pairKey(request), request);
+    }
+    if (requests.size > MAX_PAIRS) throw new InputError(`more than ${MAX_PAIRS} pairs of model and GPU in one run`);
+  }
+  return [...requests.values()];
+}
