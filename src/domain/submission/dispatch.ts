@@ -1,9 +1,8 @@
 import { compareText } from '../collections';
+import type { EntryVersion } from './ledger';
 
 /** A backlog entry that is due. */
-export interface Candidate {
-  id: string;
-  version: number;
+export interface Candidate extends EntryVersion {
   priority: number;
   score: number;
   queuedAt: string;
@@ -25,7 +24,25 @@ export interface Room {
 /** An account's entries, sent one after another: its queue order is then the planned one, and one refusal stops the rest. */
 export interface Lane {
   account: string;
-  entries: { id: string; version: number }[];
+  entries: EntryVersion[];
+}
+
+/** One entry's turn on one account. */
+export interface Assignment extends EntryVersion {
+  account: string;
+  /** The most active tasks seen in the account, which raises a lower configured cap. */
+  observedCap?: number;
+}
+
+/** Whether the lane goes on. After anything but `go_on`, the rest of it is planned again. */
+export type TurnResult = 'go_on' | 'replan' | 'queue_full';
+
+export const DISPATCHER = { id: 'dispatch', wakeSignal: 'wake', statusQuery: 'status' };
+
+export interface DispatcherStatus {
+  /** All that can be sent now has been. */
+  isResting: boolean;
+  waitingFor: string;
 }
 
 /** Short, so that an urgent request never waits long behind what is already planned. */

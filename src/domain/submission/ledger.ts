@@ -81,6 +81,11 @@ interface AdoptedEntry extends EntryRecord, Nullable<Omit<Submission, keyof Pair
 
 export type LedgerEntry = OwnEntry | AdoptedEntry;
 
+/** An entry as someone saw it. A change that names an older version does nothing. */
+export type EntryVersion = Pick<OwnEntry, 'id' | 'version'>;
+
+export type EntryChange = Pick<OwnEntry, 'state' | 'reason'> & Partial<Pick<OwnEntry, 'dueAt' | 'failures'>>;
+
 export interface OutsideEntry extends Pair {
   origin: 'adopted' | 'imported';
   taskId?: TaskId | null;
@@ -169,3 +174,16 @@ export interface Pause {
 
 export const pauseOf = (pauses: readonly Pause[], account: string): Pause | undefined =>
   pauses.find((pause) => pause.account === account || pause.account === ALL_ACCOUNTS);
+
+const PAUSE_CAUSES: Record<Pause['cause'], string> = {
+  manual: 'by hand',
+  queue_full: 'for a full queue',
+  token_refused: 'for a refused token',
+  unknown_reply: 'for an unknown reply',
+  tasks_vanished: 'for vanished tasks',
+};
+
+export function describePause({ account, cause, reason, until }: Pause): string {
+  const subject = account === ALL_ACCOUNTS ? 'all accounts are' : `account ${account} is`;
+  return `${subject} paused ${PAUSE_CAUSES[cause]}${until ? ` until ${until}` : ''}${reason && `: ${reason}`}`;
+}

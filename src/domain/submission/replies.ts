@@ -1,28 +1,16 @@
-import { z } from 'zod';
+import type { TaskId } from '../task-id';
 import type { SendOutcome } from './ledger';
-
-export const replyRuleSchema = z
-  .strictObject({
-    code: z.union([z.int(), z.string().trim().min(1)]).optional(),
-    httpStatus: z.int().min(100).max(599).optional(),
-    messageIncludes: z.string().min(1).optional(),
-    means: z.enum(['conflict', 'queue_full', 'rejected', 'retry']),
-  })
-  .refine(
-    (rule) => (rule.code ?? rule.httpStatus ?? rule.messageIncludes) !== undefined,
-    'a rule needs a code, an httpStatus or a messageIncludes',
-  );
-export type ReplyRule = z.infer<typeof replyRuleSchema>;
+import type { ReplyRule } from './reply-rule';
 
 /** The platform's answer to a submission. `code` is absent when the body is not the platform's envelope. */
 export interface SubmissionReply {
   httpStatus: number;
-  code?: number | string;
+  code?: number;
   message: string;
-  taskId?: string;
+  taskId?: TaskId;
 }
 
-export interface ReplyMeaning {
+export interface ReplyMeaning extends Partial<SubmissionReply> {
   outcome: SendOutcome;
   /** For a person: the reply as it came, and what we made of it. */
   reason: string;
@@ -46,9 +34,9 @@ const DOCUMENTED_CODES = new Map<string, SendOutcome>([
 /** The platform's catch-all for a failed operation, which may also be how it words a duplicate or a full queue. */
 const OPERATION_ERROR = '50001';
 
+/** For a reply with no code of the platform's, a rule's code stands for the HTTP status. */
 const matches = (rule: ReplyRule, { code, httpStatus, message }: SubmissionReply): boolean =>
   (rule.code === undefined || String(rule.code) === String(code ?? httpStatus)) &&
-  (rule.httpStatus === undefined || rule.httpStatus === httpStatus) &&
   message.toLowerCase().includes(rule.messageIncludes?.toLowerCase() ?? '');
 
 const quote = ({ httpStatus, code, message }: SubmissionReply): string =>
@@ -56,19 +44,15 @@ const quote = ({ httpStatus, code, message }: SubmissionReply): string =>
     .filter(Boolean)
     .join(', ');
 
-function adviceFor({ code, httpStatus }: SubmissionReply): string {
-  const test =
-    code === undefined
-      ? `httpStatus: ${httpStatus}`
-      : `code: ${/^-?\d+$/.test(`${code}`) ? code : JSON.stringify(code)}`;
-  return `add "- { ${test}, means: rejected }" to platform.replyRules, or conflict, queue_full or retry in place of rejected`;
-}
+const adviceFor = ({ code, httpStatus }: SubmissionReply): string =>
+  `add "- { code: ${code ?? httpStatus}, means: rejected }" to platform.replyRules ` +
+  '(or conflict, queue_full or retry in place of rejected)';
 
 /** Operators' rules come first, then what is documented, then the guesses. What is left may have created a task. */
 export function interpretReply(reply: SubmissionReply, rules: readonly ReplyRule[]): ReplyMeaning {
   const { httpStatus, message, taskId } = reply;
   const code = reply.code?.toString();
-  const means = (outcome: SendOutcome, remark = ''): ReplyMeaning => ({ outcome, reason: quote(reply) + remark });
+  const means = (outcome: SendOutcome, remark = ''): ReplyMeaning => ({ ...reply, outcome, reason: quote(reply) + remark });
 
   if (code === '0') return taskId ? means('created') : means('unclear', ', but no task id');
   const rule = rules.find((candidate) => matches(candidate, reply));

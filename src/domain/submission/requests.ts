@@ -34,7 +34,7 @@ export const submitInputSchema = z.strictObject({
   /** A name in the worker's `submission.lists`. */
   list: text.optional(),
   /** Rows that the command line left in the store, because they are too many for an input. */
-  rowsId: text.optional(),
+  uploadIds: z.array(text).max(1000).default([]),
   gpus: z.array(text).max(100).default([]),
   hub: hubNameSchema.optional(),
   account: text.optional(),
@@ -44,8 +44,8 @@ export const submitInputSchema = z.strictObject({
 });
 export type SubmitInput = z.output<typeof submitInputSchema>;
 
-export const namesModels = ({ models, rows, list, rowsId }: SubmitInput): boolean =>
-  models.length + rows.length > 0 || list !== undefined || rowsId !== undefined;
+export const namesModels = ({ models, rows, list, uploadIds }: SubmitInput): boolean =>
+  models.length + rows.length + uploadIds.length > 0 || list !== undefined;
 
 export interface SubmissionRequest extends Pair {
   hub: HubName;

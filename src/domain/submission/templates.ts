@@ -72,16 +72,16 @@ const BUILT_IN: Record<string, { knownFrom: string; document: Template['document
 export function templateFor(
   own: ReadonlyMap<string, Template>,
   { gpu, framework }: Pick<Submission, 'gpu' | 'framework'>,
-): (Template & { caution?: string }) | undefined {
+): Template & { caution?: string } {
   const chosen = own.get(`${gpu}|${framework}`.toLowerCase()) ?? own.get(`*|${framework}`);
   const builtIn = ownValue(BUILT_IN, framework);
-  if (chosen || !builtIn) return chosen;
+  if (chosen) return chosen;
+  if (!builtIn) {
+    throw new InputError(`there is no template for ${framework}: name one for "${gpu}|${framework}" in submission.templates`);
+  }
   const caution = builtIn.knownFrom === gpu ? undefined : `the built-in ${framework} template is unverified on ${gpu}`;
   return { id: `builtin:${framework}`, document: builtIn.document, caution };
 }
-
-export const noTemplateReason = ({ gpu, framework }: Pick<Submission, 'gpu' | 'framework'>): string =>
-  `there is no template for ${framework}: name one for "${gpu}|${framework}" in submission.templates`;
 
 /** Names in capitals are left alone: they are for the shell of the container. */
 const PLACEHOLDER = /\$\{([a-z]\w*)\}/g;

@@ -1,0 +1,63 @@
+import { durationMs } from '../duration';
+import type { TaskId } from '../task-id';
+import { backoffMs } from './backoff';
+import type { TurnResult } from './dispatch';
+import type { EntryChange, Pause } from './ledger';
+import type { ReplyMeaning } from './replies';
+import type { SubmissionSettings } from './settings';
+
+export interface Situation {
+  account: string;
+  /** The entry's, before this reply. */
+  failures: number;
+  /** The account's in a row, this one included. */
+  fullQueues: number;
+  nowMs: number;
+  random: number;
+}
+
+export interface Consequences {
+  /** `awaitedUntil`: how long it holds a slot before a listing shows it. */
+  task?: { taskId: TaskId; awaitedUntil: string };
+  change?: EntryChange;
+  pause?: Pause;
+  /** A task may exist, so the task list must be searched. */
+  needsLook?: boolean;
+  result: TurnResult;
+}
+
+/** What follows from a reply. Only a sure "not created" puts the entry back in the backlog. */
+export function consequencesOf(
+  { outcome, reason, taskId = '' }: ReplyMeaning,
+  { account, failures, fullQueues, nowMs, random }: Situation,
+  { reconcile, errorBackoff, queueFullBackoff }: SubmissionSettings,
+): Consequences {
+  const after = (delayMs: number): string => new Date(nowMs + delayMs).toISOString();
+  const pause = (cause: Pause['cause'], until: string | null = null): Pause => ({ account, cause, reason, since: after(0), until });
+  switch (outcome) {
+    case 'created':
+      return { task: { taskId, awaitedUntil: after(durationMs(reconcile.interval) * reconcile.attempts) }, result: 'go_on' };
+    case 'conflict':
+      return { change: { state: 'conflict', reason }, needsLook: true, result: 'go_on' };
+    case 'rejected':
+      return { change: { state: 'failed', reason }, result: 'go_on' };
+    case 'unclear':
+      return { change: { state: 'sending', reason }, needsLook: true, result: 'replan' };
+    case 'unknown':
+      return { change: { state: 'sending', reason }, pause: pause('unknown_reply'), needsLook: true, result: 'replan' };
+    case 'token_refused':
+      return { change: { state: 'waiting', reason }, pause: pause('token_refused'), result: 'replan' };
+    case 'queue_full': {
+      const until = after(backoffMs(queueFullBackoff, fullQueues, random));
+      return { change: { state: 'waiting', reason }, pause: pause('queue_full', until), result: 'queue_full' };
+    }
+    case 'retry': {
+      const counted = { failures: failures + 1 };
+      const change: EntryChange =
+        counted.failures < errorBackoff.attempts
+          ? { ...counted, state: 'waiting', reason, dueAt: after(backoffMs(errorBackoff, counted.failures, random)) }
+          : { ...counted, state: 'failed', reason: `${reason}; gave up after ${counted.failures} attempts` };
+      return { change, result: 'replan' };
+    }
+  }
+}
