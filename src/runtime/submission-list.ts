@@ -147,7 +147,8 @@ export function parseSubmissionList(text: string, rules: ListRules): Row[] {
     }
   }
   if (problems.length > 0) throw new InputError(problems.join('\n  '));
-  if (ignored.size > 0) rules.warn(`ignoring the columns ${[...ignored].map((name) => JSON.stringify(name)).join(', ')}`);
+  if (ignored.size > 0)
+    rules.warn(`ignoring the columns ${[...ignored].map((name) => JSON.stringify(name)).join(', ')}`);
   return rows;
 }
 

@@ -1,6 +1,6 @@
 import type { Services } from '../services';
+import { createFollowActivities } from './follow';
 
-export function createSubmissionActivities(services: Services) {
-  void services;
-  return {};
-}
+export const createSubmissionActivities = (services: Services) => ({
+  ...createFollowActivities(services),
+});

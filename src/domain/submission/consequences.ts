@@ -33,10 +33,19 @@ export function consequencesOf(
   { reconcile, errorBackoff, queueFullBackoff }: SubmissionSettings,
 ): Consequences {
   const after = (delayMs: number): string => new Date(nowMs + delayMs).toISOString();
-  const pause = (cause: Pause['cause'], until: string | null = null): Pause => ({ account, cause, reason, since: after(0), until });
+  const pause = (cause: Pause['cause'], until: string | null = null): Pause => ({
+    account,
+    cause,
+    reason,
+    since: after(0),
+    until,
+  });
   switch (outcome) {
     case 'created':
-      return { task: { taskId, awaitedUntil: after(durationMs(reconcile.interval) * reconcile.attempts) }, result: 'go_on' };
+      return {
+        task: { taskId, awaitedUntil: after(durationMs(reconcile.interval) * reconcile.attempts) },
+        result: 'go_on',
+      };
     case 'conflict':
       return { change: { state: 'conflict', reason }, needsLook: true, result: 'go_on' };
     case 'rejected':

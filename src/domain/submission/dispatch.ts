@@ -71,5 +71,7 @@ export function planLanes(candidates: readonly Candidate[], rooms: readonly Room
     lane?.entries.push({ id, version });
     if (lane) planned += 1;
   }
-  return lanes.filter(({ entries }) => entries.length > 0).map(({ room, entries }) => ({ account: room.account, entries }));
+  return lanes
+    .filter(({ entries }) => entries.length > 0)
+    .map(({ room, entries }) => ({ account: room.account, entries }));
 }

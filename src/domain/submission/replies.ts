@@ -52,7 +52,11 @@ const adviceFor = ({ code, httpStatus }: SubmissionReply): string =>
 export function interpretReply(reply: SubmissionReply, rules: readonly ReplyRule[]): ReplyMeaning {
   const { httpStatus, message, taskId } = reply;
   const code = reply.code?.toString();
-  const means = (outcome: SendOutcome, remark = ''): ReplyMeaning => ({ ...reply, outcome, reason: quote(reply) + remark });
+  const means = (outcome: SendOutcome, remark = ''): ReplyMeaning => ({
+    ...reply,
+    outcome,
+    reason: quote(reply) + remark,
+  });
 
   if (code === '0') return taskId ? means('created') : means('unclear', ', but no task id');
   const rule = rules.find((candidate) => matches(candidate, reply));

@@ -15,7 +15,11 @@ const choices = {
   framework: text.optional(),
   taskType: text.optional(),
   cards: z.int(WHOLE).min(1).max(64).optional(),
-  maxModelLen: z.int(WHOLE).min(16).max(2 ** 24).optional(),
+  maxModelLen: z
+    .int(WHOLE)
+    .min(16)
+    .max(2 ** 24)
+    .optional(),
   priority: z.int(WHOLE).min(-1e6).max(1e6).optional(),
 };
 
@@ -73,7 +77,8 @@ interface Names {
 function requestsOfRow(row: Row, input: SubmitInput, { defaultHub, gpuNamed }: Names): SubmissionRequest[] {
   const { hub, repository, revision } = parseModelReference(row.model, input.hub ?? defaultHub);
   const gpus = row.gpu ? [row.gpu] : input.gpus;
-  if (gpus.length === 0) throw new InputError(`gpus: no GPU is named for ${repository}; pass --gpu, or add a gpu column`);
+  if (gpus.length === 0)
+    throw new InputError(`gpus: no GPU is named for ${repository}; pass --gpu, or add a gpu column`);
   const framework = row.framework ?? input.framework;
   return gpus.map((gpu) => ({
     model: repository,

@@ -1,3 +1,25 @@
-import { section } from '../settings-section';
+import { z } from 'zod';
+import { durationSchema } from '../duration';
+import { emptyWhenBlank, section } from '../settings-section';
 
-export const submissionSettingsSchema = section({});
+const path = z.string().trim().min(1);
+const templateKey = z.string().regex(/^[^|]+\|[^|]+$/, 'expected "GPU|framework", with * for any GPU');
+
+export const submissionSettingsSchema = section({
+  /** Null lifts the limit, as for `perDay`. */
+  perMinute: z.int().positive().nullable().default(20),
+  perDay: z.int().nonnegative().nullable().default(null),
+  queueFullBackoff: section({ step: durationSchema.default('5m'), max: durationSchema.default('1h') }),
+  errorBackoff: section({
+    step: durationSchema.default('2m'),
+    max: durationSchema.default('30m'),
+    attempts: z.int().positive().default(8),
+  }),
+  reconcile: section({ interval: durationSchema.default('30s'), attempts: z.int().positive().max(100).default(6) }),
+  sendTimeout: durationSchema.default('30s'),
+  /** The longest time between two looks at queues that had no room. */
+  pollInterval: durationSchema.default('1m'),
+  templates: emptyWhenBlank(z.record(templateKey, path)),
+  lists: emptyWhenBlank(z.record(z.string(), path)),
+});
+export type SubmissionSettings = z.output<typeof submissionSettingsSchema>;

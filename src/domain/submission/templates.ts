@@ -26,7 +26,8 @@ const SAMPLING = {
 };
 const VLLM_FLAGS = '--served-model-name llm --max-model-len ${max_model_len} -tp ${cards}';
 const VLLM_SWITCHES = '--enforce-eager --trust-remote-code';
-const LLAMA_FLAGS = '--alias llm --n-gpu-layers 128 --ctx-size ${max_model_len} --host 0.0.0.0 --jinja --flash-attn off';
+const LLAMA_FLAGS =
+  '--alias llm --n-gpu-layers 128 --ctx-size ${max_model_len} --host 0.0.0.0 --jinja --flash-attn off';
 
 /** Each is known from a single example on one card. The programs' paths and ports may differ on any other. */
 const BUILT_IN: Record<string, { knownFrom: string; document: Template['document'] }> = {
@@ -77,7 +78,9 @@ export function templateFor(
   const builtIn = ownValue(BUILT_IN, framework);
   if (chosen) return chosen;
   if (!builtIn) {
-    throw new InputError(`there is no template for ${framework}: name one for "${gpu}|${framework}" in submission.templates`);
+    throw new InputError(
+      `there is no template for ${framework}: name one for "${gpu}|${framework}" in submission.templates`,
+    );
   }
   const caution = builtIn.knownFrom === gpu ? undefined : `the built-in ${framework} template is unverified on ${gpu}`;
   return { id: `builtin:${framework}`, document: builtIn.document, caution };

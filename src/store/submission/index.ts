@@ -1,10 +1,28 @@
-import type { Kysely, Migration } from 'kysely';
+import { CamelCasePlugin } from 'kysely';
+import { Backlog } from './backlog';
+import { Ledger } from './ledger';
+import { Pauses } from './pauses';
+import { Sends } from './sends';
+import type { SubmissionDb } from './tables';
+import { WatchedTasks } from './watched-tasks';
 
-export type SubmissionTables = object;
+export { submissionMigration } from './tables';
 
-export const submissionMigration: Migration = { up: () => Promise.resolve() };
+interface SubmissionQueries {
+  ledger: Ledger;
+  backlog: Backlog;
+  sends: Sends;
+  pauses: Pauses;
+  watchedTasks: WatchedTasks;
+}
 
-export function submissionQueries(db: Kysely<SubmissionTables>): object {
-  void db;
-  return {};
+export function submissionQueries(connection: SubmissionDb): SubmissionQueries {
+  const db = connection.withPlugin(new CamelCasePlugin());
+  return {
+    ledger: new Ledger(db),
+    backlog: new Backlog(db),
+    sends: new Sends(db),
+    pauses: new Pauses(db),
+    watchedTasks: new WatchedTasks(db),
+  };
 }

@@ -1,0 +1,186 @@
+import { type Insertable, sql } from 'kysely';
+import { chunk, compareText, groupBy } from '../../domain/collections';
+import type { SubmissionContext } from '../../domain/submission-context';
+import {
+  type Attempt,
+  type EntryState,
+  type LedgerEntry,
+  type OutsideEntry,
+  type Pair,
+  pairKey,
+  publicState,
+  type SubmissionState,
+} from '../../domain/submission/ledger';
+import type { TaskId } from '../../domain/task-id';
+import { ROWS_PER_STATEMENT } from '../connection';
+import { adoptedEntryId, type SubmissionDb, type SubmissionTables, toEntry } from './tables';
+
+export interface LedgerFilter {
+  /** In any letter case, like `gpu`. */
+  model?: string;
+  gpu?: string;
+  taskId?: TaskId;
+  states?: readonly EntryState[];
+  origin?: LedgerEntry['origin'];
+}
+
+type StatisticsEntry = Pick<LedgerEntry, 'taskId' | 'taskType' | 'framework' | 'templateId' | 'submitTime'>;
+
+const MAY_HAVE_A_TASK: EntryState[] = ['sending', 'submitted', 'unconfirmed'];
+const FILLABLE = ['account', 'hub', 'framework', 'taskType', 'templateId', 'submitTime'] as const;
+
+/** Our own entry comes last, so that it wins in a map. */
+const ownLast = (left: LedgerEntry, right: LedgerEntry): number =>
+  Number(left.origin === 'modelyard') - Number(right.origin === 'modelyard');
+
+/** Every pair that was asked for through modelyard or is known to have been submitted by other means. */
+export class Ledger {
+  constructor(private readonly db: SubmissionDb) {}
+
+  /** Oldest first. */
+  async find({ model, gpu, taskId, states, origin }: LedgerFilter = {}): Promise<LedgerEntry[]> {
+    let query = this.db.selectFrom('ledger').selectAll().orderBy('queuedAt').orderBy('position');
+    if (model) query = query.where(sql`lower(model)`, '=', model.toLowerCase());
+    if (gpu) query = query.where(sql`lower(gpu)`, '=', gpu.toLowerCase());
+    if (taskId) query = query.where('taskId', '=', taskId);
+    if (states) query = query.where('state', 'in', states);
+    if (origin) query = query.where('origin', '=', origin);
+    return (await query.execute()).map((row) => toEntry(row));
+  }
+
+  /** By pair key; our own entry is the last of its pair. */
+  async entriesOf(pairs: readonly Pair[]): Promise<Map<string, LedgerEntry[]>> {
+    return groupBy(await this.withAny('pairKey', pairs.map(pairKey)), pairKey);
+  }
+
+  async contextsOf(taskIds: readonly TaskId[]): Promise<Map<TaskId, SubmissionContext>> {
+    const entries = await this.withAny('taskId', taskIds);
+    return new Map(
+      entries.map(({ taskId, model, gpu, framework, taskType, profile, hub, cards, file }) => [
+        taskId as TaskId,
+
+        { modelId: model, targetGpu: gpu, framework, taskType, modelProfile: profile, hub, cards, file },
+      ]),
+    );
+  }
+
+  async attemptsOf(entryIds: readonly string[]): Promise<Attempt[]> {
+    const attempts = this.db.selectFrom('submissionAttempts').selectAll().orderBy('entryId').orderBy('number');
+    const batches = chunk(entryIds, ROWS_PER_STATEMENT).map((ids) => attempts.where('entryId', 'in', ids).execute());
+    return (await Promise.all(batches)).flat();
+  }
+
+  /** Our own sends that created a task, or may have. */
+  forStatistics(): Promise<StatisticsEntry[]> {
+    return this.sent().select(['taskId', 'taskType', 'framework', 'templateId', 'submitTime']).execute();
+  }
+
+  async countForStatistics(): Promise<number> {
+    const count = this.sent().select((row) => row.fn.countAll<number>().as('count'));
+    return (await count.executeTakeFirstOrThrow()).count;
+  }
+
+  async countsByState(): Promise<Partial<Record<SubmissionState, number>>> {
+    const rows = await this.db
+      .selectFrom('ledger')
+      .select((row) => ['state', row.fn.countAll<number>().as('count')])
+      .where('origin', '=', 'modelyard')
+      .groupBy('state')
+      .execute();
+    const counts: Partial<Record<SubmissionState, number>> = {};
+    for (const { state, count } of rows) counts[publicState(state)] = (counts[publicState(state)] ?? 0) + count;
+    return counts;
+  }
+
+  /**
+   * Marks as submitted each entry that was sent with no known result and whose task is among these. The task cannot be
+   * an older one: before a send, a complete listing of the account showed none for the pair.
+   */
+  async recognise(tasks: readonly Omit<OutsideEntry, 'origin'>[]): Promise<void> {
+    const open = await this.db
+      .selectFrom('ledger')
+      .innerJoin('submissionAttempts as attempt', 'attempt.entryId', 'ledger.id')
+      .select(['id', 'pairKey', 'attempt.account'])
+      .where('taskId', 'is', null)
+      .where('attempts', '>', 0)
+      .where('state', 'not in', ['failed', 'submitted'])
+      .execute();
+    if (open.length === 0) return;
+    const tasksByPair = groupBy(tasks, pairKey);
+    for (const { id, pairKey: key, account } of open) {
+      const taskId = tasksByPair.get(key)?.find((task) => task.account === account && task.taskId)?.taskId;
+      if (taskId) await markSubmitted(this.db, { id, account, taskId, reason: 'found in the task list' });
+    }
+  }
+
+  /** Adds tasks that were submitted by other means and fills the blanks of those it has. Returns how many are new. */
+  async adopt(entries: readonly OutsideEntry[]): Promise<number> {
+    await this.recognise(entries);
+    const queuedAt = new Date().toISOString();
+    const rows = new Map<string, Partial<SubmissionTables['ledger']> & { id: string }>();
+    for (const entry of entries) {
+      const { origin, model, gpu, taskId = null } = entry;
+      const id = taskId ? adoptedEntryId(taskId) : `untracked:${pairKey(entry)}`;
+      const known = Object.fromEntries(FILLABLE.map((field) => [field, entry[field] ?? rows.get(id)?.[field] ?? null]));
+      rows.set(id, { id, origin, model, gpu, taskId, pairKey: pairKey(entry), state: 'submitted', queuedAt, ...known });
+    }
+    // In key order, so that two PostgreSQL writers cannot deadlock.
+    const ordered = [...rows.values()].sort((left, right) => compareText(left.id, right.id));
+    let added = 0;
+    for (const batch of chunk(ordered, ROWS_PER_STATEMENT)) added += await this.adoptRows(batch);
+    return added;
+  }
+
+  private async adoptRows(batch: Partial<SubmissionTables['ledger']>[]): Promise<number> {
+    const held = await this.db
+      .selectFrom('ledger')
+      .select(['id', 'origin', 'taskId'])
+      .where(
+        'pairKey',
+        'in',
+        batch.map((row) => row.pairKey ?? ''),
+      )
+      .execute();
+    const ours = new Set(held.flatMap(({ origin, taskId }) => (origin === 'modelyard' && taskId) || []));
+    const rows = batch.filter(({ taskId }) => !ours.has(taskId ?? ''));
+    if (rows.length === 0) return 0;
+    const fillBlanks = FILLABLE.map(
+      (field) => [field, sql`coalesce(${sql.ref(`ledger.${field}`)}, ${sql.ref(`excluded.${field}`)})`] as const,
+    );
+    await this.db
+      .insertInto('ledger')
+      .values(rows as Insertable<SubmissionTables['ledger']>[])
+      .onConflict((conflict) => conflict.column('id').doUpdateSet(Object.fromEntries(fillBlanks)))
+      .execute();
+    const heldIds = new Set(held.map(({ id }) => id));
+    return rows.filter(({ id }) => !heldIds.has(id ?? '')).length;
+  }
+
+  private sent() {
+    return this.db.selectFrom('ledger').where('origin', '=', 'modelyard').where('state', 'in', MAY_HAVE_A_TASK);
+  }
+
+  private async withAny(column: 'pairKey' | 'taskId', values: readonly string[]): Promise<LedgerEntry[]> {
+    const entries = this.db.selectFrom('ledger').selectAll();
+    const batches = chunk(values, ROWS_PER_STATEMENT).map((some) => entries.where(column, 'in', some).execute());
+    return (await Promise.all(batches)).flatMap((rows) => rows.map((row) => toEntry(row))).sort(ownLast);
+  }
+}
+
+export interface FoundTask {
+  id: string;
+  taskId: TaskId;
+  account: string | null;
+  reason: string | null;
+}
+
+/** A task is a fact, so this holds whatever state the entry is in. A sync may have adopted the task first. */
+export async function markSubmitted(db: SubmissionDb, { id, ...task }: FoundTask): Promise<void> {
+  await db
+    .updateTable('ledger')
+    .set((row) => ({ ...task, state: 'submitted', dueAt: null, version: row('version', '+', 1) }))
+    .where('id', '=', id)
+    .where((row) => row.or([row('taskId', 'is', null), row('taskId', '=', task.taskId)]))
+    .execute();
+  await db.deleteFrom('ledger').where('id', '=', adoptedEntryId(task.taskId)).execute();
+}

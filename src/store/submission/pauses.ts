@@ -1,0 +1,40 @@
+import { ALL_ACCOUNTS, type Pause } from '../../domain/submission/ledger';
+import type { SubmissionDb } from './tables';
+
+/** The accounts to which nothing may be sent. */
+export class Pauses {
+  constructor(private readonly db: SubmissionDb) {}
+
+  inForce(nowMs: number): Promise<Pause[]> {
+    return this.db
+      .selectFrom('accountPauses')
+      .selectAll()
+      .where((pause) => pause.or([pause('until', 'is', null), pause('until', '>', new Date(nowMs).toISOString())]))
+      .orderBy('since')
+      .execute();
+  }
+
+  /** A pause that waits for a person is never replaced, so its cause stays in sight and no timer ends it. */
+  async put(pause: Pause): Promise<void> {
+    await this.db
+      .insertInto('accountPauses')
+      .values(pause)
+      .onConflict((conflict) =>
+        conflict.column('account').doUpdateSet(pause).where('accountPauses.until', 'is not', null),
+      )
+      .execute();
+  }
+
+  async resumeAll(): Promise<void> {
+    await this.db.deleteFrom('accountPauses').execute();
+  }
+
+  /** A pause of all accounts goes on for the `others`. */
+  resume(account: string, others: readonly string[]): Promise<void> {
+    return this.db.transaction().execute(async (db) => {
+      const lifted = db.deleteFrom('accountPauses').where('account', 'in', [account, ALL_ACCOUNTS]).returningAll();
+      const general = (await lifted.execute()).find((pause) => pause.account === ALL_ACCOUNTS);
+      if (general) for (const other of others) await new Pauses(db).put({ ...general, account: other });
+    });
+  }
+}

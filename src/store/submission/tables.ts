@@ -1,0 +1,120 @@
+import type { Kysely, Migration } from 'kysely';
+import type { Attempt, LedgerEntry, OwnEntry, Pause } from '../../domain/submission/ledger';
+import type { TaskId } from '../../domain/task-id';
+import { required } from '../core-migration';
+
+type Stored<Entry> = Omit<Entry, 'profile' | 'notes'> & {
+  /** JSON. */
+  profile: string | null;
+  /** JSON. */
+  notes: string;
+  pairKey: string;
+  position: number;
+};
+
+/** Named in camel case here and in snake case in the database. Times are ISO 8601 in UTC, which sorts as text. */
+export interface SubmissionTables {
+  ledger: Stored<LedgerEntry>;
+  submissionAttempts: Attempt;
+  accountPauses: Pause;
+  fullQueues: { account: string; times: number };
+  watchedTasks: { account: string; taskId: TaskId; awaitedUntil: string | null };
+}
+export type SubmissionDb = Kysely<SubmissionTables>;
+
+/** The primary key is what allows only one entry of ours for a pair. */
+export const ownEntryId = (pairKey: string): string => `pair:${pairKey}`;
+export const adoptedEntryId = (taskId: TaskId): string => `task:${taskId}`;
+
+export const toEntry = <Entry extends LedgerEntry = LedgerEntry>(row: Stored<LedgerEntry>): Entry =>
+  ({
+    ...row,
+    profile: row.profile === null ? null : (JSON.parse(row.profile) as OwnEntry['profile']),
+    notes: JSON.parse(row.notes) as string[],
+  }) as LedgerEntry as Entry;
+
+async function createLedger(db: Kysely<unknown>): Promise<void> {
+  await db.schema
+    .createTable('ledger')
+    .addColumn('id', 'text', (column) => column.primaryKey())
+    .addColumn('origin', 'text', required)
+    .addColumn('pair_key', 'text', required)
+    .addColumn('model', 'text', required)
+    .addColumn('gpu', 'text', required)
+    .addColumn('state', 'text', required)
+    .addColumn('version', 'integer', (column) => column.notNull().defaultTo(0))
+    .addColumn('reason', 'text')
+    .addColumn('hub', 'text')
+    .addColumn('framework', 'text')
+    .addColumn('task_type', 'text')
+    .addColumn('cards', 'integer')
+    .addColumn('max_model_len', 'integer')
+    .addColumn('file', 'text')
+    .addColumn('profile', 'text')
+    .addColumn('last_modified', 'text')
+    .addColumn('notes', 'text', (column) => column.notNull().defaultTo('[]'))
+    .addColumn('priority', 'integer')
+    .addColumn('score', 'double precision')
+    .addColumn('queued_at', 'text', required)
+    .addColumn('position', 'integer', (column) => column.notNull().defaultTo(0))
+    .addColumn('due_at', 'text')
+    .addColumn('requested_account', 'text')
+    .addColumn('account', 'text')
+    .addColumn('task_id', 'text')
+    .addColumn('template_id', 'text')
+    .addColumn('submit_time', 'text')
+    .addColumn('attempts', 'integer', (column) => column.notNull().defaultTo(0))
+    .addColumn('failures', 'integer', (column) => column.notNull().defaultTo(0))
+    .execute();
+  await db.schema.createIndex('ledger_by_pair').on('ledger').column('pair_key').execute();
+  await db.schema.createIndex('ledger_by_state').on('ledger').columns(['state', 'due_at']).execute();
+  await db.schema.createIndex('ledger_by_task').on('ledger').columns(['task_id', 'attempts']).execute();
+
+  await db.schema
+    .createTable('submission_attempts')
+    .addColumn('entry_id', 'text', required)
+    .addColumn('number', 'integer', required)
+    .addColumn('account', 'text', required)
+    .addColumn('started_at', 'text', required)
+    .addColumn('strategy_id', 'text', required)
+    .addColumn('template_id', 'text', required)
+    .addColumn('config_params', 'text', required)
+    .addColumn('ended_at', 'text')
+    .addColumn('outcome', 'text')
+    .addColumn('http_status', 'integer')
+    .addColumn('code', 'text')
+    .addColumn('message', 'text')
+    .addPrimaryKeyConstraint('submission_attempts_key', ['entry_id', 'number'])
+    .execute();
+  await db.schema.createIndex('submission_attempts_by_time').on('submission_attempts').column('started_at').execute();
+}
+
+async function createAccountTables(db: Kysely<unknown>): Promise<void> {
+  await db.schema
+    .createTable('account_pauses')
+    .addColumn('account', 'text', (column) => column.primaryKey())
+    .addColumn('cause', 'text', required)
+    .addColumn('reason', 'text', required)
+    .addColumn('since', 'text', required)
+    .addColumn('until', 'text')
+    .execute();
+  await db.schema
+    .createTable('full_queues')
+    .addColumn('account', 'text', (column) => column.primaryKey())
+    .addColumn('times', 'integer', required)
+    .execute();
+  await db.schema
+    .createTable('watched_tasks')
+    .addColumn('account', 'text', required)
+    .addColumn('task_id', 'text', required)
+    .addColumn('awaited_until', 'text')
+    .addPrimaryKeyConstraint('watched_tasks_key', ['account', 'task_id'])
+    .execute();
+}
+
+export const submissionMigration: Migration = {
+  async up(db: Kysely<unknown>): Promise<void> {
+    await createLedger(db);
+    await createAccountTables(db);
+  },
+};

@@ -1,0 +1,117 @@
+import { consequencesOf } from '../../src/domain/submission/consequences';
+import { submissionSettingsSchema } from '../../src/domain/submission/settings';
+
+const GPU = 'MetaX_c-500';
+const INTENT = { account: 'main', strategyId: 's', templateId: 'builtin:vllm', configParams: 'a: 1\n' };
+const NOW = () => new Date().toISOString();
+
+const submission = (model, changes = {}) => ({
+  ...{
+    model,
+    gpu: GPU,
+    hub: 'modelscope',
+    framework: 'vllm',
+    taskType: 'text-generation',
+    cards: 2,
+    maxModelLen: 4096,
+  },
+  ...{ file: null, profile: { modelType: 'llama' }, lastModified: null, priority: 0, score: 100, position: 0 },
+  ...{ requestedAccount: null, notes: ['fits'], ...changes },
+});
+
+/** The ledger's tests, for either engine. `openTwice` gives two connections to one empty store. */
+export function describeLedger(openTwice, { isPostgres = false } = {}) {
+  let store, other;
+  beforeEach(async () => void ([store, other] = await openTwice()));
+  afterEach(() => Promise.all([store.close(), other.close()]));
+
+  const entryOf = async (model) => (await store.ledger.find({ model, origin: 'modelyard' }))[0];
+  const queue = async (model) => store.backlog.add([submission(model)]).then(() => entryOf(model));
+  function record(claim, reply) {
+    const situation = { account: 'main', failures: 0, fullQueues: 1, nowMs: Date.now(), random: 0 };
+    const meaning = { reason: reply.outcome, ...reply };
+    return store.sends.record(claim, meaning, consequencesOf(meaning, situation, submissionSettingsSchema.parse({})));
+  }
+
+  test('of many claims on one entry, exactly one wins, and the intent is on record', async () => {
+    const entry = await queue('a/b');
+    // SQLite blocks the thread while it waits, so its two connections must take turns.
+    const together = isPostgres ? [store, other, store, other] : [store, store, store];
+    const claims = await Promise.all(together.map(({ sends }) => sends.claim(entry, INTENT)));
+    claims.push(await other.sends.claim(entry, INTENT));
+    expect(claims.filter(Boolean)).toHaveLength(1);
+    expect(await other.ledger.attemptsOf([entry.id])).toMatchObject([{ ...INTENT, number: 1, outcome: null }]);
+  });
+
+  test('a pair has one entry whatever its letter case or hub, and asking again changes nothing', async () => {
+    const claim = await store.sends.claim(await queue('Org/Model'), INTENT);
+    await record(claim, { outcome: 'created', taskId: '9007199254740993', code: 0, httpStatus: 200, message: 'ok' });
+    await other.backlog.add([submission('org/model', { hub: 'huggingface' })]);
+    expect(await store.ledger.find()).toMatchObject([{ model: 'Org/Model', state: 'submitted' }]);
+    expect((await store.ledger.contextsOf(['9007199254740993', '1'])).get('9007199254740993')).toMatchObject({
+      ...{ modelId: 'Org/Model', targetGpu: GPU, cards: 2, modelProfile: { modelType: 'llama' }, hub: 'modelscope' },
+    });
+    expect(await store.ledger.countsByState()).toEqual({ submitted: 1 });
+    expect(await store.ledger.countForStatistics()).toBe(1);
+  });
+
+  test('an entry that was refused unsent may be queued again', async () => {
+    await store.backlog.change(await queue('a/b'), { state: 'refused', reason: 'blocked' });
+    expect(await queue('a/b')).toMatchObject({ state: 'waiting', reason: null, version: 2 });
+  });
+
+  test('a paused account can claim nothing, and a timer never ends a pause that waits for a person', async () => {
+    const entry = await queue('a/b');
+    await store.pauses.put({ account: '*', cause: 'manual', reason: '', since: NOW(), until: null });
+    await store.pauses.put({ account: '*', cause: 'queue_full', reason: '', since: NOW(), until: NOW() });
+    expect(await store.sends.claim(entry, INTENT)).toBeUndefined();
+    await store.pauses.resume('main', ['second']);
+    expect(await store.pauses.inForce(Date.now())).toMatchObject([{ account: 'second', cause: 'manual' }]);
+    expect(await store.sends.claim(entry, INTENT)).toBeDefined();
+  });
+
+  test('a late "not created" for one attempt does not reopen the entry during the next', async () => {
+    const first = await store.sends.claim(await queue('a/b'), INTENT);
+    await store.backlog.changeAll([first.entryId], ['sending'], { state: 'waiting', reason: null });
+    await store.sends.claim(await entryOf('a/b'), INTENT);
+    await record(first, { outcome: 'retry' });
+    expect(await entryOf('a/b')).toMatchObject({ state: 'sending', attempts: 2 });
+  });
+
+  test('adopting is repeatable, fills blanks only, and keeps several tasks of a pair', async () => {
+    const task = (taskId, more) => ({ origin: 'adopted', model: 'a/b', gpu: GPU, taskId, ...more });
+    expect(await store.ledger.adopt([task('1', { framework: 'vllm' }), task('2'), task('2'), task(null)])).toBe(3);
+    expect(await other.ledger.adopt([task('1', { framework: 'x', taskType: 't' }), task(null)])).toBe(0);
+    expect(await store.ledger.find({ taskId: '1' })).toMatchObject([{ framework: 'vllm', taskType: 't', notes: [] }]);
+    expect(await store.ledger.forStatistics()).toEqual([]);
+  });
+
+  test('an adopted task settles an unconfirmed entry only if it is in the account that was sent to', async () => {
+    await store.sends.claim(await queue('a/b'), INTENT);
+    await store.backlog.change(await entryOf('a/b'), { state: 'unconfirmed', reason: 'lost' });
+    const task = { origin: 'adopted', model: 'A/B', gpu: GPU };
+    await store.ledger.adopt([{ ...task, taskId: '7', account: 'second' }]);
+    expect((await entryOf('a/b')).state).toBe('unconfirmed');
+    expect(await store.ledger.adopt([{ ...task, taskId: '8', account: 'main' }])).toBe(0);
+    expect(await store.ledger.find({ taskId: '8' })).toMatchObject([{ origin: 'modelyard', state: 'submitted' }]);
+  });
+
+  test('candidates are the best due entries of each kind, so old models never hide a recent one', async () => {
+    const old = [1, 2, 3].map((priority) => submission(`old/m${priority}`, { priority }));
+    await store.backlog.add([...old, submission('new/m', { lastModified: NOW() })]);
+    await store.backlog.change(await entryOf('old/m3'), { state: 'waiting', reason: '', dueAt: '2999-01-01' });
+    await store.backlog.rescore(() => 77.5);
+    const found = await store.backlog.candidates(NOW(), '2020-01-01', 1);
+    expect(found.map(({ priority, isRecent, score }) => [priority, isRecent, score]).sort()).toEqual([
+      [0, true, 77.5],
+      [2, false, 77.5],
+    ]);
+    expect(await store.backlog.nextDueAt(NOW())).toBe('2999-01-01');
+  });
+
+  test('full queues are counted in a row, until the account accepts a submission', async () => {
+    expect([await store.sends.countFullQueue('main'), await other.sends.countFullQueue('main')]).toEqual([1, 2]);
+    await record(await store.sends.claim(await queue('a/b'), INTENT), { outcome: 'created', taskId: '5' });
+    expect(await store.sends.countFullQueue('main')).toBe(1);
+  });
+}
