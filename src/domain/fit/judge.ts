@@ -1,0 +1,187 @@
+import { formatBytes, sum } from '../numbers';
+import { freeBudgetBytes, pagedBudgetBytes } from './budgets';
+import { isUncoveredCacheType, loadedWeightsBytes } from './dtypes';
+import {
+  type Card,
+  type CardLoad,
+  errorBytes,
+  type Estimator,
+  largestPassing,
+  neededBytes,
+  spareBytes,
+} from './estimator';
+import type { ModelFacts } from './facts';
+import { flatClaim, hasFlatClaim } from './flat-claim';
+import { BACKEND_NAMES, type Launch } from './launch';
+import { LlamaCpp } from './llama-cpp';
+import { PagedEngine } from './paged-engine';
+
+export type Verdict = 'fits' | 'tight' | 'no' | 'unknown';
+
+export const isCompatible = (verdict: Verdict): boolean => verdict === 'fits' || verdict === 'tight';
+
+/** A figure is null when it is not known. */
+export interface Fit {
+  verdict: Verdict;
+  cards: number;
+  maxModelLen: number;
+  /** Never above the model's own limit; 0 when no context fits. */
+  longestContext: number | null;
+  /** Of the card with the least to spare. */
+  perCard: Record<keyof CardLoad, number | null>;
+  reasons: string[];
+  /** Empty unless it fits. */
+  launchFlags: string[];
+}
+
+const DEFAULT_CONTEXT = 8192;
+/** What vLLM assumes of a config that states no length. */
+const UNSTATED_LIMIT = 2048;
+
+export const contextFor = ({ contextLimit = UNSTATED_LIMIT, startingContext }: ModelFacts, launch: Launch): number =>
+  launch.maxModelLen ?? Math.min(startingContext ?? contextLimit, contextLimit, DEFAULT_CONTEXT);
+
+function limitFor(facts: ModelFacts, launch: Launch): number {
+  // llama.cpp shares its context out among the slots.
+  const slots = facts.format === 'gguf' ? (launch.maxSequences ?? 1) : 1;
+  const limit = (facts.contextLimit ?? UNSTATED_LIMIT) * slots;
+  return facts.contextLimit && !launch.allowsLongContext ? limit : Math.max(limit, contextFor(facts, launch));
+}
+
+/** A result that was reached without any arithmetic. */
+export function unmeasured(verdict: Verdict, reasons: string[], cards: number, maxModelLen: number): Fit {
+  const perCard = { weightsBytes: null, kvBytes: null, overheadBytes: null, budgetBytes: null };
+  return { verdict, cards, maxModelLen, longestContext: null, perCard, reasons, launchFlags: [] };
+}
+
+export function formatMismatch({ format }: ModelFacts, { backend }: Launch): string | undefined {
+  if (format === 'checkpoint' && backend === 'llamacpp') {
+    return 'llama.cpp loads GGUF files and this model has none: use the backend vllm, or a GGUF build of the model';
+  }
+  if (format !== 'gguf' || backend === 'llamacpp' || backend === 'custom') return undefined;
+  return `${BACKEND_NAMES[backend]} does not serve GGUF files: use the backend llamacpp`;
+}
+
+/** Why there can be no estimate, on any card. */
+function gapIn(facts: ModelFacts, launch: Launch): string | undefined {
+  if (launch.claimBytes !== undefined) return undefined;
+  if (hasFlatClaim(facts, launch)) return facts.weightsBytes ? undefined : facts.problem;
+  if (facts.problem) return facts.problem;
+  const { kvDtype = '', quantization = 'fp8', dataParallel = 1 } = launch;
+  const hasExperts = facts.shape?.format === 'checkpoint' && facts.shape.hasExperts;
+  const isQuantisedOnLoad = quantization !== 'fp8' && facts.precision !== 'quantised' && facts.precision !== 'mxfp4';
+  const scheme = [
+    facts.uncovered,
+    launch.hasDraftModel && 'speculative decoding with a draft model',
+    isUncoveredCacheType(kvDtype) && `a KV cache of the type ${kvDtype}`,
+    isQuantisedOnLoad && `quantising to ${quantization} while loading`,
+    hasExperts && dataParallel > 1 && 'experts spread over data-parallel ranks',
+  ].find(Boolean);
+  return scheme ? `the estimate does not cover ${scheme}` : undefined;
+}
+
+/** Undefined where a fact is missing or the scheme is not covered. */
+export function estimatorFor(facts: ModelFacts, launch: Launch, cards: readonly Card[]): Estimator | undefined {
+  if (gapIn(facts, launch)) return undefined;
+  if (hasFlatClaim(facts, launch)) return flatClaim(facts, launch, cards);
+  const { shape } = facts;
+  if (shape?.format === 'gguf') return new LlamaCpp(facts, shape, launch, cards);
+  return shape && new PagedEngine(facts, shape, launch, cards);
+}
+
+/** Whether the engine takes its share of a card whatever the model needs, and so wants that much of it free. */
+export const takesFixedShare = (facts: ModelFacts, launch: Launch): boolean =>
+  facts.format !== 'gguf' && !hasFlatClaim(facts, launch);
+
+const holds = (estimator: Estimator, tokens: number): boolean =>
+  estimator.loads(tokens).every((load) => spareBytes(load) >= 0);
+
+/** Whether `judgeFit` would say `fits` or `tight`, for searches that try many cards. */
+export function wouldRun(facts: ModelFacts, launch: Launch, cards: readonly Card[]): boolean {
+  const tokens = contextFor(facts, launch);
+  const estimator = formatMismatch(facts, launch) ? undefined : estimatorFor(facts, launch, cards);
+  return !!estimator && tokens <= limitFor(facts, launch) && holds(estimator, tokens) && !estimator.refusal?.(tokens);
+}
+
+/** The least that the weights could take: it settles a `no`, and nothing else. */
+function judgeWeightsAlone(facts: ModelFacts, launch: Launch, cards: readonly Card[]): Fit {
+  const gap = gapIn(facts, launch) ?? 'the shape of the model is not known';
+  const fit = unmeasured('unknown', [gap], cards.length, contextFor(facts, launch));
+  if (!facts.weightsBytes) return fit;
+  const mayBeFloat32 = facts.format === 'checkpoint' && !facts.precision && !facts.profile.modelType;
+  const shrinksOnLoad = (launch.quantization ?? 'fp8') !== 'fp8' && facts.precision !== 'quantised';
+  const loadedBytes = facts.format === 'gguf' ? facts.weightsBytes : loadedWeightsBytes(facts, launch);
+  const leastBytes = loadedBytes / (mayBeFloat32 ? 2 : 1) / (shrinksOnLoad ? 4 : 1);
+  const budgets = cards.map((card) =>
+    takesFixedShare(facts, launch) ? pagedBudgetBytes(card, launch, cards.length) : freeBudgetBytes(card, launch),
+  );
+  // llama.cpp can give a larger card a larger share; the other engines split evenly.
+  const budgetBytes = Math.round(facts.format === 'gguf' ? sum(budgets) / cards.length : Math.min(...budgets));
+  const weightsBytes = Math.round(leastBytes / cards.length);
+  const perCard = { ...fit.perCard, weightsBytes, budgetBytes };
+  if (weightsBytes <= budgetBytes) return { ...fit, perCard };
+  const reason = `the weights alone need ${formatBytes(weightsBytes)} a card, and ${formatBytes(budgetBytes)} is usable`;
+  return { ...fit, verdict: 'no', longestContext: 0, perCard, reasons: [reason, gap] };
+}
+
+function describeLoad(load: CardLoad, { label }: Card, cards: number, tokens: number): string {
+  const parts = [
+    `${formatBytes(load.weightsBytes)} of weights`,
+    ...(load.kvBytes > 0 ? [`${formatBytes(load.kvBytes)} of KV cache for ${tokens} tokens`] : []),
+    ...(load.overheadBytes > 0 ? [`${formatBytes(load.overheadBytes)} of overhead`] : []),
+  ];
+  const where = label ? ` on ${label}` : cards > 1 ? ' a card' : '';
+  const usable = formatBytes(load.budgetBytes);
+  return `needs ${formatBytes(neededBytes(load))}${where} (${parts.join(', ')}), and ${usable} is usable`;
+}
+
+function longestContextOf(estimator: Estimator, limit: number): number {
+  const tokensOf = (steps: number): number => Math.min(limit, steps * estimator.stepTokens);
+  const mostSteps = Math.ceil(limit / estimator.stepTokens);
+  return tokensOf(largestPassing(0, mostSteps, (steps) => holds(estimator, tokensOf(steps))));
+}
+
+/** Judges a model on these cards, by the card that has the least to spare. */
+export function judgeFit(facts: ModelFacts, launch: Launch, cards: readonly Card[]): Fit {
+  const tokens = contextFor(facts, launch);
+  const mismatch = formatMismatch(facts, launch);
+  if (mismatch) return unmeasured('no', [mismatch], cards.length, tokens);
+  const estimator = estimatorFor(facts, launch, cards);
+  if (!estimator) return judgeWeightsAlone(facts, launch, cards);
+
+  const { load, card } = estimator
+    .loads(tokens)
+    .map((load, at) => ({ load, card: cards[at] as Card }))
+    .filter(({ load }, at) => neededBytes(load) > 0 || at === cards.length - 1)
+    .reduce((fullest, next) => (spareBytes(next.load) < spareBytes(fullest.load) ? next : fullest));
+  const limit = limitFor(facts, launch);
+  const refusal = estimator.refusal?.(tokens);
+  const summary = describeLoad(load, card, cards.length, tokens);
+  const faults = [
+    refusal,
+    tokens > limit && `${tokens} tokens is above the model's own limit of ${limit}`,
+    spareBytes(load) < 0 && summary,
+  ].filter((fault) => typeof fault === 'string');
+  const measured = {
+    cards: cards.length,
+    maxModelLen: tokens,
+    longestContext: refusal ? 0 : longestContextOf(estimator, limit),
+    perCard: {
+      weightsBytes: Math.round(load.weightsBytes),
+      kvBytes: Math.round(load.kvBytes),
+      overheadBytes: Math.round(load.overheadBytes),
+      budgetBytes: Math.round(load.budgetBytes),
+    },
+  };
+  if (faults.length > 0) return { verdict: 'no', ...measured, reasons: faults, launchFlags: [] };
+
+  const marginBytes = errorBytes(neededBytes(load)) + (estimator.extraErrorBytes ?? 0);
+  const isTight = spareBytes(load) < marginBytes;
+  const caution = `the ${formatBytes(spareBytes(load))} to spare is within the estimate's error of ${formatBytes(marginBytes)}`;
+  return {
+    verdict: isTight ? 'tight' : 'fits',
+    ...measured,
+    reasons: [summary, ...(isTight ? [caution] : []), ...(estimator.advice?.(tokens) ?? [])],
+    launchFlags: estimator.launchFlags(tokens),
+  };
+}

@@ -1,0 +1,48 @@
+import type { Category } from './facts';
+
+export const BACKEND_NAMES = {
+  vllm: 'vLLM',
+  sglang: 'SGLang',
+  llamacpp: 'llama.cpp',
+  mindie: 'MindIE',
+  voxbox: 'VoxBox',
+  custom: 'Custom',
+};
+export type Backend = keyof typeof BACKEND_NAMES;
+
+/** How the engine is started, as far as memory is concerned. What is absent takes the engine's default. */
+export interface Launch {
+  backend: Backend;
+  backendVersion?: string;
+  category?: Category;
+  maxModelLen?: number;
+  /** The model's own limit has been lifted or overridden. */
+  allowsLongContext?: boolean;
+  utilization?: number;
+  dtype?: string;
+  quantization?: string;
+  kvDtype?: string;
+  /** llama.cpp can cache values in another type than keys. */
+  valueDtype?: string;
+  pipelineParallel?: number;
+  dataParallel?: number;
+  batchTokens?: number;
+  maxSequences?: number;
+  prefixCaching?: boolean;
+  enforceEager?: boolean;
+  flashAttention?: boolean;
+  /** Sliding layers are given the whole context. */
+  fullSlidingCache?: boolean;
+  textOnly?: boolean;
+  hasDraftModel?: boolean;
+  /** The operator's own figure for one replica, which replaces the estimate. */
+  claimBytes?: number;
+}
+
+/** Compares release numbers: 0.10 is above 0.9, 13 equals 13.0, and a suffix such as rc1 or post2 is left out. */
+export function compareVersions(left: string, right: string): number {
+  const numbersOf = (version: string): number[] => (/\d+(\.\d+)*/.exec(version)?.[0] ?? '').split('.').map(Number);
+  const [a, b] = [numbersOf(left), numbersOf(right)];
+  const differences = Array.from({ length: Math.max(a.length, b.length) }, (_, at) => (a[at] ?? 0) - (b[at] ?? 0));
+  return differences.find(Boolean) ?? 0;
+}

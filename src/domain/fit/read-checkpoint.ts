@@ -1,0 +1,99 @@
+import { z } from 'zod';
+import { profileOfConfig } from '../blocks';
+import { messageOf } from '../errors';
+import { formatBytes, MIB, sum } from '../numbers';
+import { indexedPaths, type ListedFile, narrowToIndex, totalBytes, type WeightSet } from '../weights';
+import { checkpointShapeOf } from './checkpoint-shape';
+import { categoryOf, contextOf, modelConfigOf, precisionOf, visionOf } from './config';
+import { MetadataError, type ModelFacts } from './facts';
+import { isRecord } from './fields';
+import { type ModelFiles, orProblem } from './model-files';
+
+const MAX_CONFIG_BYTES = 8 * MIB;
+const MAX_INDEX_BYTES = 64 * MIB;
+const HEADER_SAMPLE_BYTES = 256 * 1024;
+
+async function readJson(files: ModelFiles, { path, sizeBytes = 0 }: ListedFile, maxBytes: number): Promise<unknown> {
+  if (sizeBytes > maxBytes) throw new MetadataError(`${path} is larger than the limit of ${formatBytes(maxBytes)}`);
+  const text = new TextDecoder().decode(await files.readWhole(path, maxBytes));
+  try {
+    // Python writes Infinity and NaN into its JSON, and Mamba configs hold one.
+    return JSON.parse(text.replace(/(?<=[:,[]\s{0,40})(-?Infinity|NaN)(?=\s*[,\]}])/g, '1e999'));
+  } catch {
+    throw new MetadataError(`${path} is not valid JSON`);
+  }
+}
+
+async function readConfig(files: ModelFiles): Promise<Partial<ModelFacts>> {
+  const file = files.listing.find(({ path }) => path === 'config.json');
+  if (!file) throw new MetadataError('there is no config.json beside the weights');
+  const json = await readJson(files, file, MAX_CONFIG_BYTES);
+  if (!isRecord(json)) throw new MetadataError('config.json is not a JSON object');
+  const config = modelConfigOf(json);
+  const category = categoryOf(config);
+  return {
+    profile: profileOfConfig(json),
+    precision: precisionOf(config),
+    isMultimodal: config.root.get('text_config') != null || visionOf(config) !== undefined,
+    category,
+    ...(await orProblem(() => ({ shape: category ? undefined : checkpointShapeOf(config) }))),
+    ...(await orProblem(() => contextOf(config))),
+  };
+}
+
+async function loadedFiles(files: ModelFiles, set: WeightSet): Promise<ListedFile[]> {
+  if (!set.index) return set.files;
+  const paths = indexedPaths(await readJson(files, set.index, MAX_INDEX_BYTES));
+  if (!paths) throw new MetadataError(`${set.index.path} names no weight files`);
+  const narrowed = narrowToIndex(set, paths, files.listing);
+  if (!narrowed) throw new MetadataError(`${set.index.path} names a weight file that is not there`);
+  return narrowed.files;
+}
+
+const tensorSchema = z.object({ dtype: z.string(), data_offsets: z.tuple([z.number(), z.number()]) });
+
+/** The precision of most of the bytes that the start of a safetensors header describes. */
+function precisionOfHeader(bytes: Uint8Array, path: string): ModelFacts['precision'] {
+  const text = new TextDecoder().decode(bytes.subarray(8));
+  if (!text.startsWith('{')) return undefined;
+  const length = Number(new DataView(bytes.buffer, bytes.byteOffset).getBigUint64(0, true));
+  if (bytes.length < Math.min(8 + length, HEADER_SAMPLE_BYTES)) {
+    throw new MetadataError(`the header of ${path} is truncated`);
+  }
+  // A long header is only sampled, so its entries are parsed one by one.
+  const tensors = (text.slice(0, length).match(/\{[^{}]*\}/g) ?? [])
+    .filter((entry) => entry.includes('"data_offsets"'))
+    .flatMap((entry) => tensorSchema.safeParse(JSON.parse(entry)).data ?? []);
+  const bytesOf = (dtypes: RegExp): number =>
+    sum(tensors.filter(({ dtype }) => dtypes.test(dtype)).map(({ data_offsets: [start, end] }) => end - start));
+  const half = bytesOf(/./) / 2;
+  if (half <= 0) return undefined;
+  return bytesOf(/^F32$/) > half ? '32-bit' : bytesOf(/^B?F16$/) > half ? '16-bit' : 'quantised';
+}
+
+/** Without the header the stored size still bounds the weights from above, so a failed read is only a warning. */
+async function readPrecision(files: ModelFiles, path: string): Promise<Partial<ModelFacts>> {
+  const unread = (cause: string): Partial<ModelFacts> => ({
+    warnings: [`config.json gives no dtype and ${cause}: the weights count at their size on disk`],
+  });
+  if (!path.endsWith('.safetensors')) return unread(`${path} has no header`);
+  try {
+    const precision = precisionOfHeader(await files.readRange(path, 0, HEADER_SAMPLE_BYTES), path);
+    return precision ? { precision } : unread(`the header of ${path} names none`);
+  } catch (error) {
+    if (error instanceof MetadataError || files.mustWait(error)) throw error;
+    return unread(`the header of ${path} could not be read (${messageOf(error)})`);
+  }
+}
+
+export async function readCheckpoint(files: ModelFiles, set: WeightSet): Promise<Partial<ModelFacts>> {
+  const config = await orProblem(() => readConfig(files));
+  const weights = await orProblem(async () => {
+    const loaded = await loadedFiles(files, set);
+    const weightsBytes = totalBytes(loaded);
+    if (!weightsBytes) throw new MetadataError('the listing does not give the size of every weight file');
+    const header = config.precision ? {} : await orProblem(() => readPrecision(files, loaded[0]?.path ?? ''));
+    return { weightsBytes, ...header };
+  });
+  return { format: 'checkpoint', ...config, ...weights, problem: config.problem ?? weights.problem };
+}
