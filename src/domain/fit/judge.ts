@@ -24,6 +24,8 @@ export const isCompatible = (verdict: Verdict): boolean => verdict === 'fits' ||
 export interface Fit {
   verdict: Verdict;
   cards: number;
+  /** How many layers llama.cpp leaves in RAM, if any. */
+  cpuLayers?: number;
   maxModelLen: number;
   /** Never above the model's own limit; 0 when no context fits. */
   longestContext: number | null;

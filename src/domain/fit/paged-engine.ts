@@ -84,6 +84,7 @@ export class PagedEngine implements Estimator {
   launchFlags(tokens: number): string[] {
     const { backend, kvDtype, dtype, quantization, dataParallel = 1, maxSequences } = this.launch;
     const isSglang = backend === 'sglang';
+    const pinsBatch = this.shape.sliding !== undefined && !this.launch.batchTokens;
     const fraction = Number((this.budgetOf(this.smallest) / this.smallest.memoryBytes).toFixed(3));
     const flags: [vllm: string, sglang: string, value: string | number | false | undefined][] = [
       ['--max-model-len', '--context-length', tokens],
@@ -94,7 +95,7 @@ export class PagedEngine implements Estimator {
       ['--dtype', '--dtype', servesFloat32(this.launch) ? 'float32' : dtype],
       ['--quantization', '--quantization', quantization],
       ['--kv-cache-dtype', '--kv-cache-dtype', kvDtype?.startsWith('fp8') && kvDtype],
-      ['--max-num-batched-tokens', '--chunked-prefill-size', this.shape.sliding ? this.cache.batchTokens : undefined],
+      ['--max-num-batched-tokens', '--chunked-prefill-size', pinsBatch && this.cache.batchTokens],
       ['--max-num-seqs', '--max-running-requests', maxSequences ?? this.loweredSequences(tokens)],
     ];
     return flags.flatMap(([vllm, sglang, value]) => (value ? [isSglang ? sglang : vllm, String(value)] : []));

@@ -1,0 +1,139 @@
+import { distinct, groupBy, ownValue } from '../collections';
+import { countOf, sum } from '../numbers';
+import type { FleetCard, Worker } from './fleet';
+import type { Job } from './job';
+import { contextFor, type Fit, isCompatible, unmeasured, type Verdict } from './judge';
+import type { Replica } from './offload';
+import { nearestMiss, place } from './placement';
+import { checkRuntime, environmentFault } from './runners';
+
+export type Check = 'spec' | 'metadata' | 'environment' | 'runtime' | 'placement';
+
+export interface ClusterResult {
+  cluster: string;
+  verdict: Verdict;
+  compatible: boolean;
+  failedCheck?: Check;
+  /** Bytes, over all replicas. Null unless they all have a place. */
+  resourceClaim: { ram: number; vram: number } | null;
+  placement: { replica: number; worker: string; gpus: number[] }[];
+  schedulingMessages: string[];
+}
+
+export interface FleetFit {
+  fit: Fit;
+  /** The cluster that `fit` speaks of. */
+  best?: ClusterResult;
+  clusters: ClusterResult[];
+}
+
+const NAMES_SHOWN = 5;
+
+/** One message for each cause, however many workers it applies to. */
+function describeLeftOut(causes: { worker: string; cause: string }[]): string[] {
+  return [...groupBy(causes, ({ cause }) => cause)].map(([cause, group]) => {
+    const names = distinct(group.map(({ worker }) => worker));
+    const more = names.length > NAMES_SHOWN ? ` and ${names.length - NAMES_SHOWN} more` : '';
+    return `${names.slice(0, NAMES_SHOWN).join(', ')}${more}: ${cause}`;
+  });
+}
+
+interface Sifted {
+  kept: Worker[];
+  messages: string[];
+}
+
+function keepEligible({ spec }: Job, workers: readonly Worker[]): Sifted {
+  const causeOf = ({ state, labels }: Worker): string | undefined => {
+    if (state !== 'ready') return `left out in the state ${state}`;
+    const lacking = Object.entries(spec.worker_selector ?? {}).find(([key, value]) => ownValue(labels, key) !== value);
+    return lacking && `left out for lack of the label ${lacking.join('=')}`;
+  };
+  const causes = workers.map((worker) => ({ worker: worker.name, cause: causeOf(worker) ?? '' }));
+  return {
+    kept: workers.filter((_, at) => !causes[at]?.cause),
+    messages: describeLeftOut(causes.filter(({ cause }) => cause)),
+  };
+}
+
+/** Drops the cards that have a fault, and the workers that this leaves with none. */
+function keepCards(workers: readonly Worker[], faultOf: (card: FleetCard) => string | undefined): Sifted {
+  const causes: { worker: string; cause: string }[] = [];
+  const kept = workers.flatMap((worker) => {
+    const faults = worker.cards.map(faultOf);
+    causes.push(...faults.flatMap((cause) => (cause ? { worker: worker.name, cause } : [])));
+    const cards = worker.cards.filter((_, at) => !faults[at]);
+    return cards.length > 0 || worker.cards.length === 0 ? [{ ...worker, cards }] : [];
+  });
+  return { kept, messages: describeLeftOut(causes) };
+}
+
+function describePlacement(replicas: readonly Replica[]): Pick<ClusterResult, 'resourceClaim' | 'placement'> {
+  const ram = Math.round(sum(replicas.map(({ ramBytes }) => ramBytes)));
+  const vram = Math.round(sum(replicas.flatMap(({ vramBytes }) => vramBytes)));
+  const placement = replicas.flatMap(({ workers, cards }, at) =>
+    workers.map((worker) => ({
+      replica: at + 1,
+      worker,
+      gpus: cards.filter((card) => card.worker === worker).map(({ index }) => index),
+    })),
+  );
+  return { resourceClaim: replicas.length > 0 ? { ram, vram } : null, placement };
+}
+
+/** Checks 4 to 6 on the workers of one cluster. */
+function judgeCluster(job: Job, cluster: string, workers: readonly Worker[]): { fit: Fit; result: ClusterResult } {
+  const eligible = keepEligible(job, workers);
+  const suited = keepCards(eligible.kept, (card) => environmentFault(job, card));
+  const current = keepCards(suited.kept, (card) => checkRuntime(job, card).fault);
+  const doubts = distinct(
+    current.kept.flatMap(({ cards }) => cards.flatMap((card) => checkRuntime(job, card).doubt ?? [])),
+  );
+  const emptied = ({ kept, messages }: Sifted): boolean =>
+    messages.length > 0 && !kept.some(({ cards }) => cards.length > 0);
+  const [check, refusals]: [Check, string[]?] =
+    eligible.kept.length === 0
+      ? ['placement', [`none of the ${countOf(workers.length, 'worker')} can be used`, ...eligible.messages]]
+      : emptied(suited)
+        ? ['environment', suited.messages]
+        : emptied(current)
+          ? ['runtime', current.messages]
+          : ['placement'];
+
+  const { fit, replicas } = refusals
+    ? { fit: unmeasured('no', refusals, job.cards ?? 1, contextFor(job.facts, job.launch)), replicas: [] }
+    : place(job, current.kept);
+  const compatible = isCompatible(fit.verdict);
+  const leftOut = [...eligible.messages, ...suited.messages, ...current.messages];
+  return {
+    fit,
+    result: {
+      cluster,
+      verdict: fit.verdict,
+      compatible,
+      ...(fit.verdict === 'no' && { failedCheck: check }),
+      ...describePlacement(replicas),
+      schedulingMessages: distinct([...leftOut, ...doubts, ...(compatible ? [] : fit.reasons)]),
+    },
+  };
+}
+
+/** Judges each cluster on its own, and answers with the best: a fit on the fewest cards, else the nearest miss. */
+export function judgeFleet(job: Job, workers: readonly Worker[]): FleetFit {
+  const wanted = job.spec.cluster_id;
+  const byCluster = groupBy(workers, ({ cluster }) => cluster);
+  const judged = [...byCluster]
+    .filter(([cluster]) => wanted == null || cluster === wanted)
+    .map(([cluster, members]) => judgeCluster(job, cluster, members));
+  const fits = judged.map(({ fit }) => fit);
+  const byCost = (a: Fit, b: Fit): number =>
+    (a.cpuLayers ?? 0) - (b.cpuLayers ?? 0) ||
+    a.cards - b.cards ||
+    Number(a.verdict === 'tight') - Number(b.verdict === 'tight');
+  const noCluster = `the fleet has no cluster ${wanted}: use ${[...byCluster.keys()].slice(0, 10).join(', ')}`;
+  const fit =
+    fits.filter(({ verdict }) => isCompatible(verdict)).sort(byCost)[0] ??
+    nearestMiss(fits) ??
+    unmeasured('no', [noCluster], job.cards ?? 1, contextFor(job.facts, job.launch));
+  return { fit, best: judged[fits.indexOf(fit)]?.result, clusters: judged.map(({ result }) => result) };
+}

@@ -1,0 +1,164 @@
+import { type Check, type ClusterResult, judgeFleet } from './clusters';
+import { type CounterOffer, counterOffers, runsOnGpu, smallestGpuOffer } from './counter-offers';
+import { equalCards } from './estimator';
+import type { ModelFacts } from './facts';
+import { hasFlatClaim } from './flat-claim';
+import { runtimeOf, type Worker } from './fleet';
+import type { NamedGpu } from './gpu-table';
+import { defaultSpecOf, type Deployment, faultInTypes, type Job, jobOf } from './job';
+import { contextFor, type Fit, isCompatible, judgeFit, unmeasured, type Verdict } from './judge';
+import { type Backend, BACKEND_NAMES } from './launch';
+import { environmentFault } from './runners';
+import type { RawSpec } from './spec';
+
+export interface Targets {
+  gpus: NamedGpu[];
+  fleet?: Worker[];
+  /** Where the smallest GPU that works is looked for: among the first that has one. */
+  alternatives: NamedGpu[][];
+}
+
+export const FLEET = 'fleet';
+
+/** What the checks say of one model on one target. */
+export interface Finding
+  extends Fit, Partial<Pick<ClusterResult, 'cluster' | 'resourceClaim' | 'placement' | 'schedulingMessages'>> {
+  target: string;
+  compatible: boolean;
+  failedCheck?: Check;
+  counterOffers: CounterOffer[];
+  warnings: string[];
+  backend?: Backend;
+  file?: string;
+  defaultSpec?: RawSpec;
+  clusters?: ClusterResult[];
+}
+
+export interface Evaluation extends Finding {
+  /** As it was asked for. */
+  model: string;
+  name?: string;
+  commit?: string;
+  cached: boolean;
+  /** Why the model, or its metadata, could not be read. */
+  error?: string;
+}
+
+type Outcome = Fit & Partial<Finding> & { target: string };
+
+const IDLE_CARD_SHARES = [0.95];
+const SHARED_CARD_SHARES = [0.95, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1];
+
+const finding = ({ target, verdict, ...rest }: Outcome): Finding => ({
+  target,
+  verdict,
+  compatible: isCompatible(verdict),
+  counterOffers: [],
+  warnings: [],
+  ...rest,
+});
+
+const targetNames = ({ gpus, fleet }: Targets): string[] => [
+  ...gpus.map(({ name }) => name),
+  ...(fleet ? [FLEET] : []),
+];
+
+/** The same answer for every target, from a check that does not depend on the target. */
+export const failedEverywhere = (targets: Targets, failedCheck: Check, fit: Fit): Finding[] =>
+  targetNames(targets).map((target) => finding({ target, ...fit, failedCheck }));
+
+function onGpu(job: Job, gpu: NamedGpu, smallestGpu: () => CounterOffer[]): Outcome {
+  const { facts, launch, cards = 1 } = job;
+  const bare = (verdict: Verdict, reason: string): Fit =>
+    unmeasured(verdict, [reason], cards, contextFor(facts, launch));
+  const fault = environmentFault(job, { ...gpu, runtime: runtimeOf(gpu.vendor) });
+  const fit = fault
+    ? bare('no', fault)
+    : gpu.memoryGiB === undefined
+      ? bare('unknown', `the memory of ${gpu.name} is not known: give its memoryGiB under gpus in the settings`)
+      : judgeFit(facts, launch, equalCards(cards, gpu.memoryGiB));
+  if (fit.verdict !== 'no') return { target: gpu.name, ...fit };
+
+  const offers = counterOffers({ ...job, cards }, fit, (varied) => runsOnGpu(varied, gpu), IDLE_CARD_SHARES);
+  const fitsCeiling = runsOnGpu(job, { ...gpu, memoryGiB: gpu.ceilingGiB });
+  return {
+    target: gpu.name,
+    ...fit,
+    failedCheck: fault ? 'environment' : 'placement',
+    counterOffers: [...offers, ...smallestGpu()],
+    warnings: fitsCeiling ? [`it would fit if the platform grants ${gpu.ceilingGiB} GiB for this card, as it may`] : [],
+  };
+}
+
+function onFleet(job: Job, workers: readonly Worker[], smallestGpu: () => CounterOffer[]): Outcome {
+  const { fit, best, clusters } = judgeFleet(job, workers);
+  const {
+    cluster,
+    failedCheck = 'placement',
+    resourceClaim = null,
+    placement = [],
+    schedulingMessages = [],
+  } = best ?? {};
+  const outcome = { target: FLEET, ...fit, cluster, resourceClaim, placement, schedulingMessages, clusters };
+  if (fit.verdict !== 'no') return outcome;
+  const runs = (varied: Job): boolean => isCompatible(judgeFleet(varied, workers).fit.verdict);
+  return {
+    ...outcome,
+    failedCheck,
+    counterOffers: [...counterOffers(job, fit, runs, SHARED_CARD_SHARES), ...smallestGpu()],
+  };
+}
+
+function warningsOf({ warnings, skipsMetadataCheck }: Deployment, { facts, launch }: Job): string[] {
+  const borrowsArithmetic =
+    ['mindie', 'custom'].includes(launch.backend) &&
+    facts.shape?.format === 'checkpoint' &&
+    !hasFlatClaim(facts, launch);
+  return [
+    ...warnings,
+    ...facts.warnings,
+    ...(facts.problem && skipsMetadataCheck ? [`the metadata check was skipped: ${facts.problem}`] : []),
+    ...(borrowsArithmetic ? [`${BACKEND_NAMES[launch.backend]} is sized as vLLM would be`] : []),
+  ];
+}
+
+/** Checks 3 to 6, on every target. */
+function outcomesOf(job: Job, targets: Targets, skipsMetadataCheck: boolean): Outcome[] {
+  const { facts, launch, cards = 1 } = job;
+  const stop = (check: Check, verdict: Verdict, reason: string): Fit & { failedCheck: Check } => ({
+    ...unmeasured(verdict, [reason], cards, contextFor(facts, launch)),
+    failedCheck: check,
+  });
+  const typeFault = faultInTypes(job);
+  if (typeFault) return failedEverywhere(targets, 'spec', stop('spec', 'no', typeFault));
+
+  let offer: CounterOffer[] | undefined;
+  const smallestGpu = (): CounterOffer[] =>
+    (offer ??= targets.alternatives.flatMap((gpus) => smallestGpuOffer(job, gpus)).slice(0, 1));
+  const outcomes = [
+    ...targets.gpus.map((gpu) => onGpu(job, gpu, smallestGpu)),
+    ...(targets.fleet ? [onFleet(job, targets.fleet, smallestGpu)] : []),
+  ];
+  const { problem } = facts;
+  if (!problem || skipsMetadataCheck) return outcomes;
+  // Unreadable metadata ends the checks, unless the weights alone have settled the answer.
+  return outcomes.map((outcome) =>
+    outcome.perCard.weightsBytes !== null && outcome.verdict === 'no'
+      ? outcome
+      : { target: outcome.target, ...stop('metadata', 'unknown', problem) },
+  );
+}
+
+export function evaluate(deployment: Deployment, facts: ModelFacts, targets: Targets): Finding[] {
+  const job = jobOf(deployment, facts);
+  const common = { backend: job.launch.backend, file: facts.file, defaultSpec: defaultSpecOf(deployment, job) };
+  const warnings = warningsOf(deployment, job);
+  return outcomesOf(job, targets, deployment.skipsMetadataCheck)
+    .map(finding)
+    .map((found) => ({
+      ...found,
+      ...common,
+      launchFlags: found.compatible ? [...found.launchFlags, ...deployment.otherFlags] : [],
+      warnings: [...warnings, ...found.warnings],
+    }));
+}

@@ -1,0 +1,138 @@
+import { z } from 'zod';
+import { ownValue } from '../collections';
+import { InputError } from '../errors';
+import { GIB } from '../numbers';
+import type { Card } from './estimator';
+import { findGpu, type NamedGpu } from './gpu-table';
+import { wordSchema } from './spec';
+
+export const MAX_WORKERS = 1000;
+const MAX_CARDS_PER_WORKER = 64;
+const gib = z.number('expected a number of GiB').nonnegative().max(100_000, 'expected GiB, such as 80');
+
+const cardsSchema = z.strictObject({
+  name: wordSchema.optional(),
+  count: z.int().min(1).max(MAX_CARDS_PER_WORKER).default(1),
+  /** Of the first card. Absent: the next in order. */
+  index: z.int().nonnegative().optional(),
+  memoryGiB: gib.optional(),
+  allocatedGiB: gib.default(0),
+  vendor: z.string().toLowerCase().optional(),
+  runtime: z.string().toLowerCase().optional(),
+  runtimeVersion: wordSchema.optional(),
+  computeCapability: z.coerce.number().positive().optional(),
+});
+
+const workerSchema = z.strictObject({
+  name: wordSchema,
+  cluster: wordSchema.default('default'),
+  state: z.string().toLowerCase().default('ready'),
+  labels: z.record(z.string(), wordSchema).default({}),
+  ramGiB: gib.optional(),
+  allocatedRamGiB: gib.default(0),
+  unifiedMemory: z.boolean().default(false),
+  runtimeVersion: wordSchema.optional(),
+  /** Repositories or paths whose files are on this worker already. */
+  models: z.array(z.string()).default([]),
+  gpus: z
+    .array(z.preprocess((entry) => (typeof entry === 'string' ? { name: entry } : entry), cardsSchema))
+    .max(MAX_CARDS_PER_WORKER)
+    .default([]),
+});
+
+/** Only stable facts have a place here, so a fleet is its own cache key. */
+export const fleetSchema = z.strictObject(
+  {
+    workers: z
+      .array(workerSchema, 'expected a list of workers')
+      .min(1, 'the fleet has no worker')
+      .max(MAX_WORKERS, `a fleet may have at most ${MAX_WORKERS} workers`),
+  },
+  { error: ({ code }) => (code === 'invalid_type' ? 'expected `workers:` and a list of them' : undefined) },
+);
+export type Fleet = z.output<typeof fleetSchema>;
+
+export interface Accelerator {
+  name: string;
+  vendor?: string;
+  /** Such as cuda, rocm or cann. */
+  runtime?: string;
+  runtimeVersion?: string;
+  computeCapability?: number;
+}
+
+export interface FleetCard extends Card, Accelerator {
+  worker: string;
+  index: number;
+}
+
+export interface Worker extends Pick<
+  Fleet['workers'][number],
+  'name' | 'cluster' | 'state' | 'labels' | 'models' | 'unifiedMemory'
+> {
+  /** Absent when the fleet does not say. */
+  freeRamBytes?: number;
+  cards: FleetCard[];
+}
+
+const RUNTIMES: Record<string, string> = {
+  nvidia: 'cuda',
+  amd: 'rocm',
+  ascend: 'cann',
+  huawei: 'cann',
+  hygon: 'dtk',
+  't-head': 'hggc',
+  thead: 'hggc',
+  metax: 'maca',
+  mthreads: 'musa',
+  iluvatar: 'corex',
+};
+
+export const runtimeOf = (vendor: string | undefined): string | undefined =>
+  ownValue(RUNTIMES, vendor?.toLowerCase() ?? '');
+
+function cardsOf(worker: Fleet['workers'][number], gpus: readonly NamedGpu[]): FleetCard[] {
+  const entries = worker.gpus.flatMap((entry) =>
+    Array.from({ length: entry.count }, (_, at) => ({
+      ...entry,
+      index: entry.index === undefined ? undefined : entry.index + at,
+    })),
+  );
+  if (entries.length > MAX_CARDS_PER_WORKER) {
+    throw new InputError(`fleet: the worker ${worker.name} has more than ${MAX_CARDS_PER_WORKER} cards`);
+  }
+  return entries.map((entry, position) => {
+    const isDescribed = entry.memoryGiB !== undefined && entry.vendor && entry.computeCapability;
+    const known = isDescribed ? undefined : findGpu(gpus, entry.name ?? '');
+    const { memoryGiB = known?.memoryGiB, vendor = known?.vendor, name = `${memoryGiB} GiB`, index = position } = entry;
+    if (memoryGiB === undefined) {
+      throw new InputError(
+        `fleet: the memory of ${entry.name ?? 'a GPU'} on ${worker.name} is not known: add memoryGiB`,
+      );
+    }
+    return {
+      worker: worker.name,
+      index,
+      name,
+      label: `${worker.name}:${index} (${name})`,
+      memoryBytes: memoryGiB * GIB,
+      freeBytes: Math.max(0, memoryGiB - entry.allocatedGiB) * GIB,
+      vendor,
+      runtime: entry.runtime ?? runtimeOf(vendor),
+      runtimeVersion: entry.runtimeVersion ?? worker.runtimeVersion,
+      computeCapability: entry.computeCapability ?? known?.computeCapability,
+    };
+  });
+}
+
+/** One entry per card, with what the fleet leaves out taken from the table of GPUs. */
+export function workersOf({ workers }: Fleet, gpus: readonly NamedGpu[]): Worker[] {
+  const seen = new Set<string>();
+  return workers.map((worker) => {
+    const { name, cluster, state, labels, models, unifiedMemory, ramGiB, allocatedRamGiB } = worker;
+    if (seen.has(`${cluster}/${name}`)) throw new InputError(`fleet: the worker ${name} is listed twice`);
+    seen.add(`${cluster}/${name}`);
+    const freeRamBytes = ramGiB === undefined ? undefined : Math.max(0, ramGiB - allocatedRamGiB) * GIB;
+    return { name, cluster, state, labels, models, unifiedMemory, freeRamBytes, cards: cardsOf(worker, gpus) };
+  });
+}

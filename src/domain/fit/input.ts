@@ -1,0 +1,52 @@
+import { z } from 'zod';
+import { hubNameSchema } from '../model-reference';
+import { MAX_CARDS } from './engine-flags';
+import { MAX_TOKENS, modelFactsSchema } from './facts';
+import { fleetFileSchema } from './gpustack-workers';
+import { backendSchema, rawSpecSchema, versionSchema, wordSchema } from './spec';
+
+export const MAX_MODELS = 5000;
+const TOO_MANY = `at most ${MAX_MODELS} models can be evaluated at once`;
+
+/** What applies to every model of a run, and beats what its spec says. */
+export const optionsSchema = z.object({
+  hub: hubNameSchema.optional(),
+  cards: z.int().min(1).max(MAX_CARDS).optional(),
+  maxModelLen: z.int().min(1).max(MAX_TOKENS).optional(),
+  utilization: z.number().gt(0).max(1).optional(),
+  kvDtype: z.string().trim().min(1).max(40).optional(),
+  dtype: z.string().trim().min(1).max(40).optional(),
+  backend: backendSchema.optional(),
+  backendVersion: versionSchema.optional(),
+  ggufFile: z.string().trim().min(1).max(1024).optional(),
+  cluster: wordSchema.optional(),
+  skipMetadataCheck: z.boolean().optional(),
+});
+export type EvaluationOptions = z.output<typeof optionsSchema>;
+
+export const evaluationInputSchema = z
+  .strictObject({
+    models: z.array(z.string().trim().max(4096)).max(MAX_MODELS, TOO_MANY).default([]),
+    specs: z.array(rawSpecSchema).max(MAX_MODELS, TOO_MANY).default([]),
+    catalog: z.array(rawSpecSchema).default([]),
+    /** By path, what the command read from folders on its own machine. The worker opens none. */
+    localModels: z.record(z.string(), modelFactsSchema).default({}),
+    gpus: z.array(z.string().trim().min(1).max(200)).max(100).default([]),
+    gpuMemory: z.number().positive().max(100_000, 'expected GiB, such as 80').optional(),
+    fleet: fleetFileSchema.optional(),
+    refresh: z.boolean().default(false),
+    ...optionsSchema.shape,
+  })
+  .check(({ value, issues }) => {
+    const refuse = (field: string, message: string): unknown =>
+      issues.push({ code: 'custom', input: value, path: [field], message });
+    const count = value.models.length + value.specs.length;
+    if (count === 0) refuse('models', 'name at least one model');
+    if (count > MAX_MODELS) refuse('models', TOO_MANY);
+    if (value.gpus.length === 0 && !value.gpuMemory && !value.fleet)
+      refuse('gpus', 'name a GPU, a memory size or a fleet');
+    if (value.cluster !== undefined && !value.fleet)
+      refuse('cluster', 'a cluster is part of a fleet: name the fleet too');
+  });
+export type EvaluationInput = z.input<typeof evaluationInputSchema>;
+export type EvaluationRequest = z.output<typeof evaluationInputSchema>;

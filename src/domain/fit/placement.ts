@@ -1,0 +1,170 @@
+import { distinct } from '../collections';
+import { formatBytes, GIB, MIB, sum } from '../numbers';
+import { pagedBudgetBytes } from './budgets';
+import { type Candidate, candidateOf, candidateTiers, findCard, isAvailable } from './candidates';
+import type { FleetCard, Worker } from './fleet';
+import type { Job } from './job';
+import { contextFor, estimatorFor, type Fit, isCompatible, judgeFit, unmeasured } from './judge';
+import { offloadTo, type Replica } from './offload';
+import { modelOf } from './spec';
+
+export interface Placement {
+  /** Of the first replica, or of the one that could not be placed. */
+  fit: Fit;
+  /** Empty unless every replica has a place. */
+  replicas: Replica[];
+}
+
+const LLAMA_CPP_RAM_BYTES = 150 * MIB;
+const USUAL_RAM_RATIO = 1.2;
+
+const refusal = ({ facts, launch, cards = 1 }: Job, reason: string): Fit =>
+  unmeasured('no', [reason], cards, contextFor(facts, launch));
+
+function ramClaimBytes({ facts, spec }: Job, vramBytes: number): number {
+  if (facts.format === 'gguf') return LLAMA_CPP_RAM_BYTES;
+  const cache = spec.extended_kv_cache;
+  if (!cache?.enabled) return 0;
+  return cache.ram_size ? cache.ram_size * GIB : (cache.ram_ratio ?? USUAL_RAM_RATIO) * vramBytes;
+}
+
+/** This worker's part of a replica's claims. With unified memory, what the cards take comes out of RAM as well. */
+function ramTakenBytes({ cards, vramBytes, ramBytes }: Replica, worker: Worker): number {
+  const own = vramBytes.filter((_, at) => cards[at]?.worker === worker.name);
+  return ramBytes * (cards.length > 0 ? own.length / cards.length : 1) + (worker.unifiedMemory ? sum(own) : 0);
+}
+
+function afterBooking(workers: readonly Worker[], replica: Replica): Worker[] {
+  const bookedOn = ({ worker, index }: FleetCard): number =>
+    replica.vramBytes[replica.cards.findIndex((card) => card.worker === worker && card.index === index)] ?? 0;
+  return workers.map((worker) => {
+    if (!replica.workers.includes(worker.name)) return worker;
+    const freeRamBytes = worker.freeRamBytes && worker.freeRamBytes - ramTakenBytes(replica, worker);
+    return {
+      ...worker,
+      freeRamBytes,
+      cards: worker.cards.map((card) => ({ ...card, freeBytes: card.freeBytes - bookedOn(card) })),
+    };
+  });
+}
+
+const cappedByRam = (worker: Worker): Worker =>
+  worker.unifiedMemory
+    ? {
+        ...worker,
+        cards: worker.cards.map((card) => ({
+          ...card,
+          freeBytes: Math.min(card.freeBytes, worker.freeRamBytes ?? Infinity),
+        })),
+      }
+    : worker;
+
+function tryCandidate(job: Job, { cards, launch }: Candidate, workers: readonly Worker[]): Replica {
+  const fit = judgeFit(job.facts, launch, cards);
+  const vramBytes = estimatorFor(job.facts, launch, cards)?.bookedBytes(fit.maxModelLen) ?? [];
+  const names = distinct(cards.map(({ worker }) => worker));
+  const replica = { fit, workers: names, cards, vramBytes, ramBytes: ramClaimBytes(job, sum(vramBytes)) };
+  if (!isCompatible(fit.verdict)) return replica;
+  const short = workers.find(
+    (worker) => names.includes(worker.name) && ramTakenBytes(replica, worker) > (worker.freeRamBytes ?? Infinity),
+  );
+  if (!short) return replica;
+  const reason = `needs ${formatBytes(ramTakenBytes(replica, short))} of RAM on ${short.name}, which has ${formatBytes(short.freeRamBytes ?? 0)} free`;
+  return { ...replica, fit: { ...fit, verdict: 'no', longestContext: 0, reasons: [reason], launchFlags: [] } };
+}
+
+function busyCard({ launch, cards = 1 }: Job, card: FleetCard): string {
+  const wanted =
+    card.freeBytes > 0
+      ? `, and the engine takes ${formatBytes(pagedBudgetBytes(card, launch, cards))} at start-up`
+      : '';
+  return `${card.label} has ${formatBytes(card.freeBytes)} of ${formatBytes(card.memoryBytes)} free${wanted}`;
+}
+
+function onChosenCards(job: Job, workers: readonly Worker[], ids: readonly string[]): Replica | Fit {
+  const missing = ids.find((id) => !findCard(workers, id));
+  if (missing) return refusal(job, `the chosen GPU ${missing} is not among the usable cards: change gpu_ids`);
+  const chosen = distinct(ids.flatMap((id) => findCard(workers, id) ?? []));
+  const cards = [
+    ...chosen.filter((card) => isAvailable(job, card)),
+    ...chosen.filter((card) => !isAvailable(job, card)),
+  ].slice(0, job.cards);
+  const busy = cards.find((card) => !isAvailable(job, card));
+  if (busy) return refusal(job, `this would overcommit a chosen GPU: ${busyCard(job, busy)}`);
+  return tryCandidate(job, candidateOf(job, cards), workers);
+}
+
+const holdsFiles = ({ spec }: Job, { models }: Worker): boolean =>
+  models.some((model) => model.replace(/^(hf|ms):/, '').toLowerCase() === modelOf(spec).toLowerCase());
+
+/** Workers that hold the files come first; then the emptiest cards or, to pack tightly, the fullest. */
+function inOrderOfPreference(job: Job, candidates: Candidate[], workers: readonly Worker[]): Candidate[] {
+  const holders = new Set(workers.filter((worker) => holdsFiles(job, worker)).map(({ name }) => name));
+  const held = ({ cards }: Candidate): number => cards.filter(({ worker }) => holders.has(worker)).length;
+  const free = ({ cards }: Candidate): number => sum(cards.map(({ freeBytes }) => freeBytes));
+  const direction = job.spec.placement_strategy === 'binpack' ? -1 : 1;
+  return candidates.toSorted((a, b) => held(b) - held(a) || direction * (free(b) - free(a)));
+}
+
+const spareOf = ({ perCard: { budgetBytes, weightsBytes, kvBytes, overheadBytes } }: Fit): number =>
+  budgetBytes === null ? -Number.MAX_VALUE : budgetBytes - (weightsBytes ?? 0) - (kvBytes ?? 0) - (overheadBytes ?? 0);
+
+/** Of the results that are not a fit, the one to show: an open question, else the nearest miss. */
+export const nearestMiss = (fits: readonly Fit[]): Fit | undefined =>
+  fits.find(({ verdict }) => verdict === 'unknown') ??
+  fits.toSorted((a, b) => (b.longestContext ?? -1) - (a.longestContext ?? -1) || spareOf(b) - spareOf(a))[0];
+
+function whyNoCandidate(job: Job, workers: readonly Worker[]): string {
+  const cards = workers.flatMap((worker) => worker.cards).sort((a, b) => b.freeBytes - a.freeBytes);
+  const available = cards.filter((card) => isAvailable(job, card)).length;
+  if (!cards[0]) return 'no usable worker has a GPU';
+  if (available === 0) return `no card has enough free memory: ${busyCard(job, cards[0])}`;
+  return `needs ${job.cards} cards, on one worker or evenly over several; ${available} of the ${cards.length} are free`;
+}
+
+function placeReplica(job: Job, workers: readonly Worker[]): Replica | Fit {
+  const chosenIds = job.spec.gpu_selector?.gpu_ids;
+  if (chosenIds?.length) return onChosenCards(job, workers, chosenIds);
+
+  const misses: Fit[] = [];
+  const holdersFirst = workers.toSorted((a, b) => Number(holdsFiles(job, b)) - Number(holdsFiles(job, a)));
+  const freeRam = new Map(workers.map(({ name, freeRamBytes }) => [name, freeRamBytes]));
+  const tried = new Set<string>();
+  for (const tier of candidateTiers(job, holdersFirst)) {
+    for (const candidate of inOrderOfPreference(job, tier, workers)) {
+      // A large fleet is mostly copies of a few workers.
+      const likeness = candidate.cards
+        .map((card) => [card.memoryBytes, card.freeBytes, freeRam.get(card.worker)])
+        .join();
+      if (tried.has(likeness)) continue;
+      tried.add(likeness);
+      const replica = tryCandidate(job, candidate, workers);
+      if (isCompatible(replica.fit.verdict)) return replica;
+      misses.push(replica.fit);
+    }
+  }
+  const offloads = job.spec.cpu_offloading ? holdersFirst.flatMap((worker) => offloadTo(job, worker) ?? []) : [];
+  return (
+    offloads.sort((a, b) => a.ramBytes - b.ramBytes)[0] ??
+    nearestMiss(misses) ??
+    refusal(job, whyNoCandidate(job, workers))
+  );
+}
+
+/** Check 6, for the usable workers of one cluster. Each replica books its memory before the next is placed. */
+export function place(job: Job, usable: readonly Worker[]): Placement {
+  const wanted = job.spec.replicas || 1;
+  const replicas: Replica[] = [];
+  let workers = usable;
+  while (replicas.length < wanted) {
+    const outcome = placeReplica(job, workers.map(cappedByRam));
+    if (!('fit' in outcome) || !isCompatible(outcome.fit.verdict)) {
+      const fit = 'fit' in outcome ? outcome.fit : outcome;
+      const shortfall = replicas.length > 0 ? [`there is room for ${replicas.length} of ${wanted} replicas`] : [];
+      return { fit: { ...fit, reasons: [...shortfall, ...fit.reasons] }, replicas: [] };
+    }
+    replicas.push(outcome);
+    workers = afterBooking(workers, outcome);
+  }
+  return { fit: (replicas[0] as Replica).fit, replicas };
+}
