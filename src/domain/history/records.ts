@@ -32,10 +32,13 @@ export interface LedgerFacts {
 }
 
 export const UNKNOWN = 'unknown';
+const MAX_NAME_LENGTH = 250;
 
-/** Absent, null, "", 0 and false are all blank. */
-export const textOf = (value: unknown): string | undefined =>
-  value && (typeof value === 'string' || typeof value === 'number') ? String(value) : undefined;
+/** Absent, null, "", 0 and false are all blank. PostgreSQL stores no NUL and indexes no long text. */
+export function textOf(value: unknown): string | undefined {
+  if (!value || (typeof value !== 'string' && typeof value !== 'number')) return undefined;
+  return String(value).replaceAll('\0', '').slice(0, MAX_NAME_LENGTH);
+}
 
 export const idOf = (value: unknown): string | undefined => parseTaskId(value) ?? textOf(value);
 

@@ -1,0 +1,47 @@
+import { ownValue } from '../../domain/collections';
+import { CAUSES } from '../../domain/history/failure-log';
+import type { KeptBlock } from '../../domain/history/learning';
+import type { CauseCount, Overview } from '../../domain/history/overview';
+import type { Summary } from '../../domain/history/summary';
+import { countOf } from '../../domain/numbers';
+
+// The words that the terminal and the page share.
+
+const STOP_REASONS: Record<string, string> = {
+  certain_oom_repository_size_exceeds_gpu_capacity: 'too large for the GPU',
+  known_framework_architecture_incompatible: 'blocked architecture',
+  old_model_beyond_account_queue_threshold: 'old model in a reserved slot',
+};
+
+export const stopReasonInWords = (reason: string): string => ownValue(STOP_REASONS, reason) ?? reason;
+
+export const causeInWords = (cause: CauseCount['cause']): string =>
+  cause === 'not_read' ? 'log not read' : CAUSES[cause];
+
+export const minuteOf = (iso: string): string => `${new Date(iso).toISOString().slice(0, 16).replace('T', ' ')} UTC`;
+
+/** Of the tasks with a verdict, so that a long queue does not look like failure. */
+export function passRate({ successCount, failureCount }: Summary): string {
+  const verdicts = successCount + failureCount;
+  return verdicts === 0 ? '-' : `${Math.round((100 * successCount) / verdicts)}%`;
+}
+
+export function blockStanding({ state, expiresAt, endedAt, liftedBy }: KeptBlock): string {
+  if (state === 'active') return expiresAt ? `until ${minuteOf(expiresAt)}` : 'until removed';
+  return `${state}${endedAt ? ` ${minuteOf(endedAt)}` : ''}${liftedBy ? ` by task ${liftedBy}` : ''}`;
+}
+
+export const blockOrigin = ({ source, evidenceCount, note }: KeptBlock): string =>
+  source === 'learned' ? `${countOf(evidenceCount ?? 0, 'model')} failed` : `added${note ? `: ${note}` : ''}`;
+
+/** The combinations by GPU, the largest sample first, each with its score if it has one. */
+export const combinationRows = ({ combinationStats, scores, targetGpu, taskType }: Overview) =>
+  Object.values(combinationStats)
+    .filter((row) => row.gpuType === (targetGpu ?? row.gpuType) && row.taskType === (taskType ?? row.taskType))
+    .sort((left, right) => left.gpuType.localeCompare(right.gpuType) || right.total - left.total)
+    .map((row) => ({
+      ...row,
+      score: scores
+        .find((it) => it.targetGpu === row.gpuType && it.framework === row.framework && it.taskType === row.taskType)
+        ?.score.toFixed(2),
+    }));

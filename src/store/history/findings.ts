@@ -1,0 +1,78 @@
+import { type Kysely, type Selectable, sql } from 'kysely';
+import { chunk } from '../../domain/collections';
+import { DAY_MS } from '../../domain/duration';
+import type { Cause, Finding } from '../../domain/history/failure-log';
+import { ROWS_PER_STATEMENT } from '../connection';
+import type { HistoryTables } from './tables';
+
+export interface TaskFinding extends Finding {
+  taskId: string;
+  readAtMs: number;
+}
+
+/** A log can arrive well after its task has ended. */
+const EMPTY_LOG_PATIENCE_MS = 3 * DAY_MS;
+
+const toFinding = (row: Selectable<HistoryTables['failure_findings']>): TaskFinding => ({
+  ...(JSON.parse(row.finding_json) as Finding),
+  taskId: row.task_id,
+  readAtMs: row.read_ms,
+});
+
+/** What the logs of failed tasks showed. The logs themselves are not kept. */
+export class Findings {
+  constructor(private readonly db: Kysely<HistoryTables>) {}
+
+  /** Only a finding of no log is ever replaced, so reading a log twice renews no block. */
+  async record(findings: readonly TaskFinding[]): Promise<void> {
+    const rows = findings.map(({ taskId, readAtMs, ...finding }) => ({
+      task_id: taskId,
+      cause: finding.cause,
+      finding_json: JSON.stringify(finding),
+      read_ms: readAtMs,
+      retry_until_ms: readAtMs + EMPTY_LOG_PATIENCE_MS,
+    }));
+    for (const someRows of chunk(rows, ROWS_PER_STATEMENT)) {
+      await this.db
+        .insertInto('failure_findings')
+        .values(someRows)
+        .onConflict((conflict) =>
+          conflict
+            .column('task_id')
+            .doUpdateSet((row) => ({
+              cause: row.ref('excluded.cause'),
+              finding_json: row.ref('excluded.finding_json'),
+              read_ms: row.ref('excluded.read_ms'),
+            }))
+            .where('failure_findings.cause', '=', 'no_log'),
+        )
+        .execute();
+    }
+  }
+
+  /** The tasks whose logs a sync that began at `startMs` need not ask for. */
+  async settledTaskIds(startMs: number): Promise<Set<string>> {
+    const rows = await this.db
+      .selectFrom('failure_findings')
+      .select('task_id')
+      .where(sql<boolean>`cause != 'no_log' or read_ms > retry_until_ms or read_ms >= ${startMs}`)
+      .execute();
+    return new Set(rows.map((row) => row.task_id));
+  }
+
+  async causes(): Promise<Map<string, Cause>> {
+    const rows = await this.db.selectFrom('failure_findings').select(['task_id', 'cause']).execute();
+    return new Map(rows.map((row) => [row.task_id, row.cause]));
+  }
+
+  async of(taskIds: readonly string[]): Promise<Map<string, TaskFinding>> {
+    const query = this.db.selectFrom('failure_findings').selectAll();
+    const batches = chunk(taskIds, ROWS_PER_STATEMENT).map((ids) => query.where('task_id', 'in', ids).execute());
+    return new Map((await Promise.all(batches)).flat().map((row) => [row.task_id, toFinding(row)]));
+  }
+
+  async refusalsSince(sinceMs: number): Promise<TaskFinding[]> {
+    const query = this.db.selectFrom('failure_findings').selectAll().where('cause', '=', 'architecture');
+    return (await query.where('read_ms', '>', sinceMs).orderBy('task_id').execute()).map(toFinding);
+  }
+}

@@ -1,0 +1,67 @@
+import { createHash } from 'node:crypto';
+import type { Kysely } from 'kysely';
+import { chunk } from '../../domain/collections';
+import { type LedgerFacts, type RawRecord, readLedgerLine } from '../../domain/history/records';
+import { ROWS_PER_STATEMENT } from '../connection';
+import type { HistoryTables } from './tables';
+
+/** A line's content, and how often the file had it before: two equal lines stay two, however often they are imported. */
+function identitiesOf(lines: readonly RawRecord[]): string[] {
+  const seen = new Map<string, number>();
+  return lines.map((line) => {
+    const hash = createHash('sha256').update(JSON.stringify(line, Object.keys(line).sort())).digest('base64url');
+    seen.set(hash, (seen.get(hash) ?? 0) + 1);
+    return `${hash}#${seen.get(hash)}`;
+  });
+}
+
+/** Every line of the legacy ledgers, for statistics. Unlike the ledger's entries, a line may repeat or name no model. */
+export class ImportedLedger {
+  constructor(private readonly db: Kysely<HistoryTables>) {}
+
+  /** Takes the lines of one file, and says how many were new. */
+  async add(lines: readonly RawRecord[], timeZone: string): Promise<number> {
+    const { last } = await this.db
+      .selectFrom('imported_ledger')
+      .select((select) => select.fn.max<number | null>('position').as('last'))
+      .executeTakeFirstOrThrow();
+    const rows = identitiesOf(lines).map((identity, at) => {
+      const { taskId, framework, taskType, submittedAtMs } = readLedgerLine(lines[at]!, timeZone);
+      return {
+        identity,
+        position: (last ?? 0) + at + 1,
+        task_id: taskId ?? null,
+        framework: framework ?? null,
+        task_type: taskType ?? null,
+        submitted_ms: submittedAtMs ?? null,
+      };
+    });
+    let added = 0;
+    for (const someRows of chunk(rows, ROWS_PER_STATEMENT)) {
+      const insert = this.db.insertInto('imported_ledger').values(someRows);
+      const result = await insert.onConflict((conflict) => conflict.doNothing()).executeTakeFirstOrThrow();
+      added += Number(result.numInsertedOrUpdatedRows);
+    }
+    return added;
+  }
+
+  /** In the order of the files. Without `taskIds`, all of them. */
+  async find(taskIds?: readonly string[]): Promise<LedgerFacts[]> {
+    const query = this.db
+      .selectFrom('imported_ledger')
+      .select(['task_id', 'framework', 'task_type', 'submitted_ms'])
+      .orderBy('position');
+    const queries = taskIds ? chunk(taskIds, ROWS_PER_STATEMENT).map((ids) => query.where('task_id', 'in', ids)) : [query];
+    return (await Promise.all(queries.map((one) => one.execute()))).flat().map((row) => ({
+      taskId: row.task_id ?? undefined,
+      framework: row.framework ?? undefined,
+      taskType: row.task_type ?? undefined,
+      submittedAtMs: row.submitted_ms ?? undefined,
+    }));
+  }
+
+  async count(): Promise<number> {
+    const query = this.db.selectFrom('imported_ledger').select((select) => select.fn.countAll<number>().as('count'));
+    return (await query.executeTakeFirstOrThrow()).count;
+  }
+}

@@ -1,0 +1,95 @@
+import type { Kysely, Migration } from 'kysely';
+import type { Cause } from '../../domain/history/failure-log';
+import { required } from '../core-migration';
+
+export interface HistoryTables {
+  archived_tasks: {
+    key: string;
+    /** The order in which keys first appeared. */
+    position: number;
+    task_id: string | null;
+    model_id: string | null;
+    /** In lower case. */
+    model_key: string | null;
+    gpu_type: string | null;
+    framework: string | null;
+    task_type: string | null;
+    status: string;
+    verify_result: number | null;
+    has_log: number;
+    time_ms: number | null;
+    created_ms: number | null;
+    /** The account whose list holds the task. Null: imported, or gone from the list. */
+    account: string | null;
+    record_json: string;
+  };
+  imported_ledger: {
+    identity: string;
+    position: number;
+    task_id: string | null;
+    framework: string | null;
+    task_type: string | null;
+    submitted_ms: number | null;
+  };
+  failure_findings: {
+    task_id: string;
+    cause: Cause;
+    finding_json: string;
+    read_ms: number;
+    /** While the log is empty or unreadable: until when it is asked for again. */
+    retry_until_ms: number;
+  };
+  blocks: { key: string; block_json: string };
+}
+
+export const historyMigration: Migration = {
+  async up(db: Kysely<HistoryTables>): Promise<void> {
+    await db.schema
+      .createTable('archived_tasks')
+      .addColumn('key', 'text', (column) => column.primaryKey())
+      .addColumn('position', 'bigint', required)
+      .addColumn('task_id', 'text')
+      .addColumn('model_id', 'text')
+      .addColumn('model_key', 'text')
+      .addColumn('gpu_type', 'text')
+      .addColumn('framework', 'text')
+      .addColumn('task_type', 'text')
+      .addColumn('status', 'text', required)
+      .addColumn('verify_result', 'integer')
+      .addColumn('has_log', 'integer', required)
+      .addColumn('time_ms', 'bigint')
+      .addColumn('created_ms', 'bigint')
+      .addColumn('account', 'text')
+      .addColumn('record_json', 'text', required)
+      .execute();
+    for (const column of ['position', 'task_id', 'model_key', 'time_ms']) {
+      await db.schema.createIndex(`archived_tasks_by_${column}`).on('archived_tasks').column(column).execute();
+    }
+
+    await db.schema
+      .createTable('imported_ledger')
+      .addColumn('identity', 'text', (column) => column.primaryKey())
+      .addColumn('position', 'bigint', required)
+      .addColumn('task_id', 'text')
+      .addColumn('framework', 'text')
+      .addColumn('task_type', 'text')
+      .addColumn('submitted_ms', 'bigint')
+      .execute();
+    await db.schema.createIndex('imported_ledger_by_task').on('imported_ledger').column('task_id').execute();
+
+    await db.schema
+      .createTable('failure_findings')
+      .addColumn('task_id', 'text', (column) => column.primaryKey())
+      .addColumn('cause', 'text', required)
+      .addColumn('finding_json', 'text', required)
+      .addColumn('read_ms', 'bigint', required)
+      .addColumn('retry_until_ms', 'bigint', required)
+      .execute();
+
+    await db.schema
+      .createTable('blocks')
+      .addColumn('key', 'text', (column) => column.primaryKey())
+      .addColumn('block_json', 'text', required)
+      .execute();
+  },
+};
