@@ -16,7 +16,11 @@ const REFUSALS = [
     'architectures',
     ['FooForCausalLM'],
   ],
-  ['The checkpoint has model type `foo_moe` but Transformers does not recognize this architecture.', 'model_type', ['foo_moe']],
+  [
+    'The checkpoint has model type `foo_moe` but Transformers does not recognize this architecture.',
+    'model_type',
+    ['foo_moe'],
+  ],
   [
     "Unrecognized configuration class <class 'transformers.models.foo.configuration_foo.FooConfig'> for this kind of AutoModel: AutoModelForCausalLM.",
     'config_class',
@@ -24,7 +28,11 @@ const REFUSALS = [
   ],
   ['Unrecognized configuration class FooConfig for this kind of AutoModel', 'config_class', ['FooConfig']],
   ["error loading model architecture: unknown model architecture: 'foo-2'", 'model_type', ['foo-2']],
-  ['unsupported model type: foo_moe;\nplease check whether a folder of that name is in atb_llm.models', 'model_type', ['foo_moe']],
+  [
+    'unsupported model type: foo_moe;\nplease check whether a folder of that name is in atb_llm.models',
+    'model_type',
+    ['foo_moe'],
+  ],
 ];
 
 test.each(REFUSALS)('"%s" is a refused architecture', (log, kind, names) => {
@@ -48,8 +56,14 @@ test.each([
   ['cudaMalloc failed: out of memory', 'out_of_memory'],
   ['cudaMalloc failed: out of memory\nfailed to allocate buffer for kv cache', 'context_too_long'],
   ['Free memory on device (3/64 GiB) on startup is less than desired GPU memory utilization', 'infrastructure'],
-  ...['ImagePullBackOff', 'ErrImagePull', 'FailedScheduling', 'Evicted', 'OOMKilled', 'exit code 137'].map((log) => [log, 'infrastructure']),
-  ...['Temporary failure in name resolution', 'Connection timed out', 'Address already in use'].map((log) => [log, 'infrastructure']),
+  ...['ImagePullBackOff', 'ErrImagePull', 'FailedScheduling', 'Evicted', 'OOMKilled', 'exit code 137'].map((log) => [
+    log,
+    'infrastructure',
+  ]),
+  ...['Temporary failure in name resolution', 'Connection timed out', 'Address already in use'].map((log) => [
+    log,
+    'infrastructure',
+  ]),
   ['exec: "vllm": executable file not found in $PATH', 'template'],
   ['error: unrecognized arguments: --foo', 'template'],
   [' \n', 'no_log'],
@@ -60,7 +74,10 @@ test.each([
 
 test.each([
   ['max seq len (8192) is larger than the maximum number of tokens that can be stored in KV cache (3664).', 3664],
-  ['4 GiB KV cache is needed, which is larger than the available KV cache memory. the estimated maximum model length is 2048.', 2048],
+  [
+    '4 GiB KV cache is needed, which is larger than the available KV cache memory. the estimated maximum model length is 2048.',
+    2048,
+  ],
   ['max_model_len (65536) is greater than the derived max_model_len (max_position_embeddings=32768.0 or', 32768],
 ])('"%s" gives the length that fits', (log, fittingLength) => {
   expect(classifyLog(log)).toMatchObject({ cause: 'context_too_long', fittingLength });
@@ -72,7 +89,9 @@ test('the excerpt is the telling line, without colours', () => {
 });
 
 test("an import error in another model's module does not hide a refusal", () => {
-  expect(classifyLog(`Ignore import error when loading sglang.srt.models.bar.\n${NOT_SUPPORTED}`).cause).toBe('architecture');
+  expect(classifyLog(`Ignore import error when loading sglang.srt.models.bar.\n${NOT_SUPPORTED}`).cause).toBe(
+    'architecture',
+  );
 });
 
 test('letter case, line prefixes and surrounding noise never change a refusal', () => {

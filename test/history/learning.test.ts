@@ -16,7 +16,15 @@ const failure = (name, changes = {}) => ({
 });
 const both = (changes = {}) => [failure('a', changes), failure('b', changes)];
 const revise = (lessons) =>
-  reviseBlocks({ blocks: [], failures: both(), passes: [], minModels: 2, lifetimeMs: 30 * DAY, nowMs: NOW, ...lessons });
+  reviseBlocks({
+    blocks: [],
+    failures: both(),
+    passes: [],
+    minModels: 2,
+    lifetimeMs: 30 * DAY,
+    nowMs: NOW,
+    ...lessons,
+  });
 const signatures = (lessons) => revise(lessons).learned.map((block) => block.architectureSignature);
 const [block] = revise({}).learned;
 const NO_CHANGES = { learned: [], renewed: [], lifted: [], expired: [] };
@@ -45,13 +53,19 @@ test.each([
   ['failures beside a pass that could not be looked up', { passes: [pass({ profile: undefined })] }],
 ])('nothing is learned from %s', (_, lessons) => expect(revise(lessons)).toEqual(NO_CHANGES));
 
-test.each([{ targetGpu: 'Biren_166m' }, { framework: 'sglang' }, { taskType: 'asr' }, { profile: { modelType: 'bar' } }])(
-  'a pass with %j does not stand in the way',
-  (changes) => expect(revise({ passes: [pass(changes)] }).learned).toHaveLength(1),
+test.each([
+  { targetGpu: 'Biren_166m' },
+  { framework: 'sglang' },
+  { taskType: 'asr' },
+  { profile: { modelType: 'bar' } },
+])('a pass with %j does not stand in the way', (changes) =>
+  expect(revise({ passes: [pass(changes)] }).learned).toHaveLength(1),
 );
 
 test('an unknown model type blocks the type, and an unknown config class only the architecture', () => {
-  expect(signatures({ failures: both({ refusal: { kind: 'model_type', names: ['foo'] } }) })).toEqual(['model_type:foo']);
+  expect(signatures({ failures: both({ refusal: { kind: 'model_type', names: ['foo'] } }) })).toEqual([
+    'model_type:foo',
+  ]);
   expect(signatures({ failures: both({ refusal: { kind: 'config_class', names: ['FooConfig'] } }) })).toEqual([
     'architectures:fooforcausallm',
   ]);
@@ -79,7 +93,10 @@ test('new evidence renews a block, and the same evidence does not', () => {
 });
 
 test('a block expires, and its old evidence does not bring it back', () => {
-  expect(revise({ blocks: [block], nowMs: NOW + 30 * DAY })).toMatchObject({ ...NO_CHANGES, expired: [{ state: 'expired' }] });
+  expect(revise({ blocks: [block], nowMs: NOW + 30 * DAY })).toMatchObject({
+    ...NO_CHANGES,
+    expired: [{ state: 'expired' }],
+  });
 });
 
 test('a removed block returns only on enough new evidence', () => {
@@ -99,15 +116,21 @@ test("a person's block is left as it is, until a pass that is later than it", ()
 test('a GPU is blocked exactly when enough models failed on it and none passed, and learning again changes nothing', () => {
   const trial = fc.record({ name: fc.constantFrom('a', 'b', 'c', 'd'), targetGpu: fc.constantFrom('x', 'y', 'z') });
   fc.assert(
-    fc.property(fc.array(trial), fc.array(trial, { maxLength: 2 }), fc.integer({ min: 1, max: 3 }), (failed, passed, minModels) => {
-      const lessons = { failures: failed.map((it) => failure(it.name, it)), passes: passed.map(pass), minModels };
-      const modelsOn = (trials, gpu) => new Set(trials.filter((it) => it.targetGpu === gpu).map((it) => it.name)).size;
-      const { learned } = revise(lessons);
-      expect(learned.map((it) => it.targetGpu).sort()).toEqual(
-        ['x', 'y', 'z'].filter((gpu) => modelsOn(failed, gpu) >= minModels && modelsOn(passed, gpu) === 0),
-      );
-      expect(revise({ ...lessons, blocks: learned })).toEqual(NO_CHANGES);
-    }),
+    fc.property(
+      fc.array(trial),
+      fc.array(trial, { maxLength: 2 }),
+      fc.integer({ min: 1, max: 3 }),
+      (failed, passed, minModels) => {
+        const lessons = { failures: failed.map((it) => failure(it.name, it)), passes: passed.map(pass), minModels };
+        const modelsOn = (trials, gpu) =>
+          new Set(trials.filter((it) => it.targetGpu === gpu).map((it) => it.name)).size;
+        const { learned } = revise(lessons);
+        expect(learned.map((it) => it.targetGpu).sort()).toEqual(
+          ['x', 'y', 'z'].filter((gpu) => modelsOn(failed, gpu) >= minModels && modelsOn(passed, gpu) === 0),
+        );
+        expect(revise({ ...lessons, blocks: learned })).toEqual(NO_CHANGES);
+      },
+    ),
     { seed: 1 },
   );
 });

@@ -23,7 +23,14 @@ const TELLING_KEYS: [FileKind, string[]][] = [
   ['archive', ['status', 'createTime']],
   ['ledger', ['framework', 'taskType']],
 ];
-const KNOWN_KEYS = ['taskId', 'modelId', 'modelAddress', 'gpuType', 'targetGpu', ...TELLING_KEYS.flatMap(([, keys]) => keys)];
+const KNOWN_KEYS = [
+  'taskId',
+  'modelId',
+  'modelAddress',
+  'gpuType',
+  'targetGpu',
+  ...TELLING_KEYS.flatMap(([, keys]) => keys),
+];
 
 function parseOrUndefined(text: string): unknown {
   try {
@@ -47,7 +54,7 @@ function parseRecords(text: string, path: string): RawRecord[] {
   if (document) return [document].flat().map((value, at) => asRecord(value, `${path}, record ${at + 1}`));
   return text
     .split(/\r\n?|\n/)
-    .flatMap((line, at) => (line.trim() ? asRecord(parseOrUndefined(line.trim()), `${path}, line ${at + 1}`) : []));
+    .flatMap((line, at) => (line.trim() ? [asRecord(parseOrUndefined(line.trim()), `${path}, line ${at + 1}`)] : []));
 }
 
 /** Without `kind`, the records' keys tell it. A file named with its kind may be missing, and is then empty. */

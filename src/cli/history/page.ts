@@ -24,8 +24,15 @@ function table(head: string[], rows: Cell[][], whenEmpty: string): Markup {
   const cell = (value: Cell, column: number): Markup =>
     html`<td class="${classOf(column)}">${typeof value === 'number' ? value.toLocaleString('en') : value}</td>`;
   return html`<table>
-    <tr>${head.map((name, column) => html`<th class="${classOf(column)}">${name}</th>`)}</tr>
-    ${rows.map((row) => html`<tr>${row.map(cell)}</tr>`)}
+    <tr>
+      ${head.map((name, column) => html`<th class="${classOf(column)}">${name}</th>`)}
+    </tr>
+    ${rows.map(
+      (row) =>
+        html`<tr>
+          ${row.map(cell)}
+        </tr>`,
+    )}
   </table>`;
 }
 
@@ -41,14 +48,24 @@ const legend = (...kinds: (keyof Segments)[]): Markup =>
   html`<span class="legend">${kinds.map((kind) => html`<i class="${kind}"></i>${kind}`)}</span>`;
 
 const section = (title: string, note: Cell, content: Markup): Markup =>
-  html`<section><h2>${title}</h2><p>${note}</p>${content}</section>`;
+  html`<section>
+    <h2>${title}</h2>
+    <p>${note}</p>
+    ${content}
+  </section>`;
 
 function withExamples(title: string, examples: CauseCount['examples']): Cell {
   if (examples.length === 0) return title;
   const items = examples.map(
-    ({ taskId, modelId, excerpt }) => html`<li><bdi>${modelId}</bdi> <small>task ${taskId}</small><code>${excerpt}</code></li>`,
+    ({ taskId, modelId, excerpt }) =>
+      html`<li><bdi>${modelId}</bdi> <small>task ${taskId}</small><code>${excerpt}</code></li>`,
   );
-  return html`<details><summary>${title}</summary><ul>${items}</ul></details>`;
+  return html`<details>
+    <summary>${title}</summary>
+    <ul>
+      ${items}
+    </ul>
+  </details>`;
 }
 
 function figures({ totals, slotsFreed, blocks }: Overview): Markup {
@@ -59,7 +76,9 @@ function figures({ totals, slotsFreed, blocks }: Overview): Markup {
     [blocks.length, 'blocks in force'],
     [slotsFreed.total, 'slots freed'],
   ];
-  return html`<div class="figures">${tiles.map(([value, name]) => html`<div><b>${value.toLocaleString('en')}</b>${name}</div>`)}</div>`;
+  return html`<div class="figures">
+    ${tiles.map(([value, name]) => html`<div><b>${value.toLocaleString('en')}</b>${name}</div>`)}
+  </div>`;
 }
 
 function passRates(report: Overview): Markup {
@@ -75,13 +94,20 @@ function passRates(report: Overview): Markup {
   });
   return section(
     'Pass rate by GPU and framework',
-    html`The rate counts tasks with a verdict; the score counts all. ${report.scoresUnusedReason} ${legend('passed', 'failed', 'pending')}`,
-    table(['GPU', 'Framework', 'Task type', 'Outcomes', 'Pass rate', 'Tasks', 'Score'], rows, 'No tasks in this window.'),
+    html`The rate counts tasks with a verdict; the score counts all. ${report.scoresUnusedReason}
+    ${legend('passed', 'failed', 'pending')}`,
+    table(
+      ['GPU', 'Framework', 'Task type', 'Outcomes', 'Pass rate', 'Tasks', 'Score'],
+      rows,
+      'No tasks in this window.',
+    ),
   );
 }
 
 function days({ outcomesByDay, timeZone }: Overview): Markup {
-  const busiest = Math.max(...outcomesByDay.map((it) => it.successCount + it.failureCount + it.pendingCount + it.stoppedCount));
+  const busiest = Math.max(
+    ...outcomesByDay.map((it) => it.successCount + it.failureCount + it.pendingCount + it.stoppedCount),
+  );
   const rows = outcomesByDay.map(
     ({ day, successCount: passed, failureCount: failed, pendingCount: pending, stoppedCount: stopped }) => [
       ...[day, bar({ passed, failed, pending, stopped }, busiest)],
@@ -153,7 +179,15 @@ export function renderPage(report: Overview): string {
             <p>The ${countOf(report.statsWindowDays, 'day')} up to ${minuteOf(report.generatedAt)}</p>
           </header>
           ${figures(report)}
-          ${warnings.length > 0 && html`<section class="warnings"><h2>Warnings</h2><ul>${warnings}</ul></section>`}
+          ${
+            warnings.length > 0 &&
+            html`<section class="warnings">
+              <h2>Warnings</h2>
+              <ul>
+                ${warnings}
+              </ul>
+            </section>`
+          }
           ${[passRates, days, causes, blocks, slots].map((part) => part(report))}
         </main>
       </body>

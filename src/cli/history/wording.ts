@@ -2,7 +2,7 @@ import { ownValue } from '../../domain/collections';
 import { CAUSES } from '../../domain/history/failure-log';
 import type { KeptBlock } from '../../domain/history/learning';
 import type { CauseCount, Overview } from '../../domain/history/overview';
-import type { Summary } from '../../domain/history/summary';
+import type { CombinationSummary, Summary } from '../../domain/history/summary';
 import { countOf } from '../../domain/numbers';
 
 // The words that the terminal and the page share.
@@ -34,8 +34,10 @@ export function blockStanding({ state, expiresAt, endedAt, liftedBy }: KeptBlock
 export const blockOrigin = ({ source, evidenceCount, note }: KeptBlock): string =>
   source === 'learned' ? `${countOf(evidenceCount ?? 0, 'model')} failed` : `added${note ? `: ${note}` : ''}`;
 
+type ScoredSummary = CombinationSummary & { score?: string };
+
 /** The combinations by GPU, the largest sample first, each with its score if it has one. */
-export const combinationRows = ({ combinationStats, scores, targetGpu, taskType }: Overview) =>
+export const combinationRows = ({ combinationStats, scores, targetGpu, taskType }: Overview): ScoredSummary[] =>
   Object.values(combinationStats)
     .filter((row) => row.gpuType === (targetGpu ?? row.gpuType) && row.taskType === (taskType ?? row.taskType))
     .sort((left, right) => left.gpuType.localeCompare(right.gpuType) || right.total - left.total)

@@ -51,7 +51,11 @@ export const scoresOf = (report: Report): Overview['scores'] =>
     })
     .sort((left, right) => right.score - left.score);
 
-export function outcomesByDay(tasks: readonly TaskFacts[], stopped: readonly TaskFacts[], timeZone: string): DayOutcomes[] {
+export function outcomesByDay(
+  tasks: readonly TaskFacts[],
+  stopped: readonly TaskFacts[],
+  timeZone: string,
+): DayOutcomes[] {
   const wasStopped = new Set(stopped);
   const dated = [...tasks, ...stopped].filter(({ timeMs }) => timeMs !== undefined);
   return [...groupBy(dated, ({ timeMs = 0 }) => dayOf(timeMs, timeZone))]

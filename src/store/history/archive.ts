@@ -100,7 +100,10 @@ export class Archive {
       counts.added += rows.length - held.size;
       counts.updated += changed.length - (rows.length - held.size);
       const newlyListed = rows.filter(({ key }) => account && held.get(key)?.account !== account);
-      await this.setAccount(newlyListed.flatMap(({ task_id: id }) => id ?? []), account ?? null);
+      await this.setAccount(
+        newlyListed.flatMap(({ task_id: id }) => id ?? []),
+        account ?? null,
+      );
     }
     return counts;
   }
@@ -126,7 +129,9 @@ export class Archive {
     if (sinceMs !== undefined) {
       query = query.where((where) => where('time_ms', '>=', sinceMs).or('created_ms', '>=', sinceMs));
     }
-    const queries = taskIds ? chunk(taskIds, ROWS_PER_STATEMENT).map((ids) => query.where('task_id', 'in', ids)) : [query];
+    const queries = taskIds
+      ? chunk(taskIds, ROWS_PER_STATEMENT).map((ids) => query.where('task_id', 'in', ids))
+      : [query];
     return (await Promise.all(queries.map((one) => one.execute()))).flat().map(toTask);
   }
 
@@ -146,7 +151,10 @@ export class Archive {
     if (limit <= 0) return 0;
     const rows = await this.db.selectFrom('archived_tasks').select(['key', 'time_ms', 'task_id', 'position']).execute();
     const dropped = rows.sort(byRank).slice(limit);
-    for (const keys of chunk(dropped.map(({ key }) => key), ROWS_PER_STATEMENT)) {
+    for (const keys of chunk(
+      dropped.map(({ key }) => key),
+      ROWS_PER_STATEMENT,
+    )) {
       await this.db.deleteFrom('archived_tasks').where('key', 'in', keys).execute();
     }
     return dropped.length;

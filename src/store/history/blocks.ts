@@ -12,7 +12,9 @@ export class Blocks {
   /** By key. */
   async all(): Promise<KeptBlock[]> {
     const rows = await this.db.selectFrom('blocks').selectAll().execute();
-    return rows.sort((left, right) => compareText(left.key, right.key)).map((row) => JSON.parse(row.block_json) as KeptBlock);
+    return rows
+      .sort((left, right) => compareText(left.key, right.key))
+      .map((row) => JSON.parse(row.block_json) as KeptBlock);
   }
 
   /** A block ends at its expiry, whether or not a sync has noticed. */

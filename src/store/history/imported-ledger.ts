@@ -9,7 +9,9 @@ import type { HistoryTables } from './tables';
 function identitiesOf(lines: readonly RawRecord[]): string[] {
   const seen = new Map<string, number>();
   return lines.map((line) => {
-    const hash = createHash('sha256').update(JSON.stringify(line, Object.keys(line).sort())).digest('base64url');
+    const hash = createHash('sha256')
+      .update(JSON.stringify(line, Object.keys(line).sort()))
+      .digest('base64url');
     seen.set(hash, (seen.get(hash) ?? 0) + 1);
     return `${hash}#${seen.get(hash)}`;
   });
@@ -51,7 +53,9 @@ export class ImportedLedger {
       .selectFrom('imported_ledger')
       .select(['task_id', 'framework', 'task_type', 'submitted_ms'])
       .orderBy('position');
-    const queries = taskIds ? chunk(taskIds, ROWS_PER_STATEMENT).map((ids) => query.where('task_id', 'in', ids)) : [query];
+    const queries = taskIds
+      ? chunk(taskIds, ROWS_PER_STATEMENT).map((ids) => query.where('task_id', 'in', ids))
+      : [query];
     return (await Promise.all(queries.map((one) => one.execute()))).flat().map((row) => ({
       taskId: row.task_id ?? undefined,
       framework: row.framework ?? undefined,

@@ -43,7 +43,11 @@ async function slotsFreed(store: Store, period: Period | undefined): Promise<Ove
   return { total: reasons.length, byReason: countBy(reasons, (reason) => reason) };
 }
 
-export async function readOverview(store: Store, settings: HistorySettings, request: OverviewRequest): Promise<Overview> {
+export async function readOverview(
+  store: Store,
+  settings: HistorySettings,
+  request: OverviewRequest,
+): Promise<Overview> {
   const { period, day, targetGpu, framework, taskType, minLedgerEntries = 0 } = request;
   const { timeZone } = settings.platform;
   const ledger = await readLedger(store);
@@ -57,9 +61,14 @@ export async function readOverview(store: Store, settings: HistorySettings, requ
     stoppedByUsCount: stopped.length,
     undatedCount: tasks.filter(({ timeMs }) => timeMs === undefined).length,
     scores: scoresOf(report),
-    scoresUnusedReason: disabledReport(request, ledger.length, settings.history.minLedgerEntries)?.historyStatsReason ?? null,
+    scoresUnusedReason:
+      disabledReport(request, ledger.length, settings.history.minLedgerEntries)?.historyStatsReason ?? null,
     candidate: candidate && { ...candidate, ...scoreCandidate(report, candidate) },
-    dailyCount: { dayStart: isoTime(day.startMs), dayEnd: isoTime(day.endMs), ...(await submittedDuring(store, day, ledger)) },
+    dailyCount: {
+      dayStart: isoTime(day.startMs),
+      dayEnd: isoTime(day.endMs),
+      ...(await submittedDuring(store, day, ledger)),
+    },
     outcomesByDay: outcomesByDay(tasks, stopped, timeZone),
     failureCauses: await failureCauses(store, tasks),
     slotsFreed: await slotsFreed(store, period),

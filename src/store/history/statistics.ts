@@ -1,6 +1,6 @@
 import { DAY_MS } from '../../domain/duration';
 import { countDay, type DailyCount, tasksCreatedOn } from '../../domain/history/daily-count';
-import { type LedgerFacts, readLedgerLine } from '../../domain/history/records';
+import { type LedgerFacts } from '../../domain/history/records';
 import {
   buildReport,
   type Candidate,
@@ -19,8 +19,7 @@ export type HistorySettings = Pick<Settings, 'history' | 'platform'>;
 
 /** The legacy lines, then what modelyard itself sent, which therefore wins for a task that is in both. */
 export async function readLedger(store: Store): Promise<LedgerFacts[]> {
-  const own = await store.ledger.forStatistics();
-  return [...(await store.importedLedger.find()), ...own.map((entry) => readLedgerLine({ ...entry }, 'UTC'))];
+  return store.importedLedger.find();
 }
 
 /** It has no end, so that a platform whose clock is ahead of ours hides no task. */
@@ -30,7 +29,10 @@ export const windowUpTo = (nowMs: number, windowDays: number): Period => ({
 });
 
 /** A period's tasks, with those that we stopped set apart. One that passed all the same was not stopped in time. */
-export async function readTasks(store: Store, period?: Period): Promise<{ tasks: StoredTask[]; stopped: StoredTask[] }> {
+export async function readTasks(
+  store: Store,
+  period?: Period,
+): Promise<{ tasks: StoredTask[]; stopped: StoredTask[] }> {
   const stoppedIds = await store.receipts.stoppedTaskIds();
   const wasStopped = (task: StoredTask): boolean => stoppedIds.has(task.taskId ?? '') && outcomeOf(task) !== 'success';
   const all = await store.archive.find({ period });
@@ -40,7 +42,7 @@ export async function readTasks(store: Store, period?: Period): Promise<{ tasks:
 /** The report that scores come from: the disabled one while the ledger is short. */
 export async function currentReport(store: Store, { history }: HistorySettings, nowMs: number): Promise<Report> {
   const scope = { windowDays: history.windowDays, generatedAt: isoTime(nowMs) };
-  const ledgerEntries = (await store.importedLedger.count()) + (await store.ledger.countForStatistics());
+  const ledgerEntries = await store.importedLedger.count();
   const disabled = disabledReport(scope, ledgerEntries, history.minLedgerEntries);
   if (disabled) return disabled;
   const { tasks } = await readTasks(store, windowUpTo(nowMs, history.windowDays));
