@@ -1,4 +1,5 @@
 import type { HttpReply } from '../runtime/http';
+import { redact } from '../runtime/secrets';
 import { ServiceError, type ServiceErrorKind } from '../runtime/service-error';
 
 /** What a request is about. */
@@ -42,14 +43,17 @@ export interface Diagnosis {
 /** The meaning of a status, where the hub gives no code of its own. */
 export function causeOfStatus(status: number, { path }: Subject): Cause {
   if (status === 429) return 'rateLimited';
-  if (status === 408 || (status >= 500 && status < 600)) return 'outage';
+  if (status === 408 || status >= 500) return 'outage';
   if (status === 401 || status === 403) return 'denied';
   if (status === 404) return path === undefined ? 'missing' : 'noFile';
   return 'refused';
 }
 
-/** Outside text, made fit for one line of a terminal. */
-const oneLine = (text: string, maxLength: number): string => text.slice(0, maxLength).replace(/[\p{Cc}\s]+/gu, ' ');
+/** Outside text, made fit for one line of a terminal. A token is removed first: cut in two, it would slip through. */
+const oneLine = (text: string, maxLength: number): string =>
+  redact(text.slice(0, 4096))
+    .slice(0, maxLength)
+    .replace(/[\p{Cc}\s]+/gu, ' ');
 
 /** A failure whose message starts with the repository and file that it concerns. */
 export function failure(
@@ -79,7 +83,7 @@ export function explain(cause: Cause, hub: HubWording, { revision }: Subject, to
   const ofRevision = revision === undefined ? 'default branch' : `revision ${oneLine(revision, 80)}`;
   return {
     missing: `not found on ${title}, or private. Check the name; if it is private, ${getAccess}`,
-    gated: `access is gated on ${title}. Ask for access on the model's page, then ${getAccess}`,
+    gated: `gated or private on ${title}. Ask for access on the model's page, then ${getAccess}`,
     badToken: `${title} rejects the token. Put a valid one in ${tokenVariable}, or unset it for public models`,
     denied: `${title} denies access; ${getAccess}`,
     disabled: `the repository is disabled on ${title}. Use another copy of the model`,

@@ -5,6 +5,7 @@ import type { ByteRange, FileAt, FileSource, FileStream } from './hub';
 import type { Arrival, HubTransport, Place, StreamBody } from './transport';
 
 const RANGE_PAST_END = 416;
+const STALE_LINK = [400, 401, 404, 410];
 
 /** A 403 at the end of a redirect, with no error code of the hub's, is a signed link that has expired. */
 export const isExpiredLink = (reply: Arrival<unknown>, fileUrl: URL): boolean =>
@@ -32,11 +33,12 @@ export function extentOf(reply: Arrival<unknown>, subject: Subject, wantedFirstB
     .slice(1)
     .map(countIn);
   if (totalBytes === 0 || contentRange.endsWith('*/0')) return { firstByte: 0, lengthBytes: 0, totalBytes: 0 };
-  if (firstByte === undefined || lastByte === undefined || firstByte > wantedFirstByte || lastByte < wantedFirstByte) {
+  // Some servers echo the end that was asked for, even where the file stops short of it.
+  const endByte = Math.min((lastByte ?? -1) + 1, totalBytes ?? Infinity);
+  if (firstByte === undefined || firstByte > wantedFirstByte || endByte <= wantedFirstByte) {
     throw malformed(`sent the range "${contentRange.slice(0, 60)}" when asked for byte ${wantedFirstByte} onwards`);
   }
-  // Some servers echo the end that was asked for, even where the file stops short of it.
-  return { firstByte, lengthBytes: Math.min(lastByte + 1, totalBytes ?? Infinity) - firstByte, totalBytes };
+  return { firstByte, lengthBytes: endByte - firstByte, totalBytes };
 }
 
 async function* bytesOf(reply: Arrival<StreamBody>, subject: Subject, lengthBytes?: number): AsyncGenerator<Buffer> {
@@ -74,8 +76,10 @@ export class HubFileSource implements FileSource {
       headers: range && { range: `bytes=${range.firstByte}-${range.lastByte}` },
       timeoutMs: options.idleTimeoutMs,
     };
+    const wasKnown = this.#known?.isStorage;
     let reply = await this.ask(subject, request);
-    if (isExpiredLink(reply, this.fileUrl())) {
+    // Some storage hosts turn an old link down with another status than 403.
+    if (isExpiredLink(reply, this.fileUrl()) || (wasKnown && STALE_LINK.includes(reply.status))) {
       reply.body.destroy();
       reply = await this.ask(subject, request);
     }

@@ -56,8 +56,10 @@ function diagnose(reply: HttpReply<Buffer>, subject: Subject): Diagnosis | undef
       ? hasBadCode || Success === false || success === false
       : hasBadCode && (Success === false || envelope.RequestId !== undefined);
   if (isGood && !reportsFailure) return undefined;
+  // With HTTP 200, the code is either a status or a failure that we do not know, which may pass.
+  const status = !isGood ? reply.status : code !== undefined && code >= 400 && code < 600 ? code : 500;
   return {
-    cause: ownValue(ERROR_CODES, String(code)) ?? causeOfStatus(isGood ? (code ?? 200) : reply.status, subject),
+    cause: ownValue(ERROR_CODES, String(code)) ?? causeOfStatus(status, subject),
     code,
     text: envelope.Message ?? envelope.message,
     requestId: envelope.RequestId ?? envelope.request_id,
@@ -103,7 +105,7 @@ export class ModelScope implements Hub {
     // Grows while it is walked: a folder whose listing was cut adds its subfolders.
     const folders = new Set(['']);
     for (const folder of folders) {
-      let entries = await this.list(at, folder, { Recursive: 'true' });
+      let entries = await this.list(at, folder, { Recursive: 'True' });
       if (!entries) {
         entries = await this.list(at, folder, {});
         if (!entries)

@@ -10,7 +10,7 @@ const MAX_SKIPPED_BYTES = 64 * MIB;
 
 /** As much of the range as one reply holds, and whether the file ends there. */
 async function readSlice(source: FileSource, at: FileAt, range: ByteRange): Promise<{ bytes: Buffer; atEnd: boolean }> {
-  const { firstByte, totalBytes, body } = await source.open(range);
+  const { firstByte, lengthBytes, totalBytes, body } = await source.open(range);
   const pieces: Buffer[] = [];
   let position = firstByte;
   for await (const chunk of body) {
@@ -29,7 +29,7 @@ async function readSlice(source: FileSource, at: FileAt, range: ByteRange): Prom
     if (position > range.lastByte + 1) break;
   }
   const bytes = Buffer.concat(pieces);
-  return { bytes, atEnd: bytes.length === 0 || position >= (totalBytes ?? Infinity) };
+  return { bytes, atEnd: bytes.length === 0 || lengthBytes === undefined || position >= (totalBytes ?? Infinity) };
 }
 
 async function readRange(source: FileSource, at: FileAt, { firstByte, lastByte }: ByteRange): Promise<Buffer> {

@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import { describeIssues } from '../domain/errors';
 import { MIB } from '../domain/numbers';
-import { type Http, type HttpReply, type HttpRequest, transportError } from '../runtime/http';
+import { type BufferedRequest, type Http, type HttpReply, type HttpRequest, transportError } from '../runtime/http';
 import { keepSecret } from '../runtime/secrets';
 import { ServiceError } from '../runtime/service-error';
 import { about, type Diagnosis, explain, failure, hubFailure, type HubWording, storageFailure } from './failures';
@@ -87,7 +87,7 @@ export class HubTransport {
   file(url: URL, subject: Subject, maxBytes: number): Promise<Arrival<Buffer>> {
     const limits = { maxBytes: Math.max(maxBytes, MAX_ERROR_BYTES), timeoutMs: 30_000 + (maxBytes / MIB) * 2000 };
     return this.follow({ url, isStorage: false }, subject, (request) =>
-      this.http.send({ ...request, ...limits, quota: 'resolvers' }),
+      this.send({ ...request, ...limits, quota: 'resolvers' }),
     );
   }
 
@@ -148,9 +148,18 @@ export class HubTransport {
 
   private async metadata(url: URL, subject: Subject): Promise<Arrival<Buffer>> {
     const reply = await this.follow({ url, isStorage: false }, subject, (request) =>
-      this.http.send({ ...request, maxBytes: MAX_METADATA_BYTES, quota: 'api' }),
+      this.send({ ...request, maxBytes: MAX_METADATA_BYTES, quota: 'api' }),
     );
     return { ...reply, place: { ...reply.place, isStorage: false } };
+  }
+
+  private send(request: BufferedRequest): Promise<HttpReply<Buffer>> {
+    return this.http.send(request).catch((error: unknown) => {
+      const status = error instanceof ServiceError && error.kind === 'too_large' ? error.details.status : undefined;
+      // An oversized error page is still that error, and not a file past our limit.
+      if (status === undefined || status < 400) throw error;
+      return { status, headers: {}, body: Buffer.alloc(0) };
+    });
   }
 
   private parse<Schema extends z.ZodType>(reply: Arrival<Buffer>, schema: Schema, subject: Subject): z.output<Schema> {
