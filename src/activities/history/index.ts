@@ -1,6 +1,58 @@
+import { blockKey } from '../../domain/blocks';
+import { distinct } from '../../domain/collections';
+import type { KeptBlock } from '../../domain/history/learning';
+import { countBy } from '../../domain/history/summary';
+import { countOf } from '../../domain/numbers';
+import { ServiceError } from '../../runtime/service-error';
+import { withHeartbeat } from '../attempt';
 import type { Services } from '../services';
+import { archiveAccount, type ArchiveRequest } from './archive-account';
+import { learn } from './learn';
+import { type LogsRequest, readFailureLogs } from './read-logs';
+
+const MAX_KEYS_REPORTED = 100;
+
+const keysOf = (blocks: readonly KeptBlock[]): string[] => blocks.slice(0, MAX_KEYS_REPORTED).map(blockKey);
 
 export function createHistoryActivities(services: Services) {
-  void services;
-  return {};
+  const { settings, store, platform } = services;
+  return {
+    /** Refuses a name that is no account's. */
+    readSyncSettings(request: { accounts?: string[] }) {
+      const accounts = request.accounts?.map((name) => platform.account(name)) ?? platform.accounts;
+      return Promise.resolve({ ...settings.history, accounts: distinct(accounts.map(({ name }) => name)), startedMs: Date.now() });
+    },
+
+    archiveAccount: (request: ArchiveRequest) => withHeartbeat((attempt) => archiveAccount(services, request, attempt)),
+
+    readFailureLogs: (request: LogsRequest) => withHeartbeat((attempt) => readFailureLogs(services, request, attempt)),
+
+    /** While a hub fails to describe a model, an attempt that has changed nothing is worth repeating. */
+    reviseBlocks: ({ lastAttempt }: { lastAttempt: number }) =>
+      withHeartbeat(async (attempt) => {
+        const { changes, modelsNotLookedUp: models } = await learn(services, attempt);
+        const trouble = models[0] && `no config came for ${countOf(distinct(models).length, 'model')}, such as ${models[0]}`;
+        if (trouble && attempt.number < lastAttempt && Object.values(changes).flat().length === 0) {
+          throw new ServiceError('server_error', trouble);
+        }
+        const { learned, renewed, lifted, expired } = changes;
+        return {
+          blockChanges: { learned: keysOf(learned), renewed: keysOf(renewed), lifted: keysOf(lifted), expired: keysOf(expired) },
+          trouble,
+        };
+      }),
+
+    async finishSync({ limit, startedMs }: { limit: number; startedMs: number }) {
+      const causes = [...(await store.findings.causes(startedMs)).values()];
+      return {
+        dropped: await store.archive.trim(limit),
+        archived: await store.archive.count(),
+        logsRead: causes.length,
+        causes: countBy(causes, (cause) => cause),
+        blocksInForce: (await store.blocks.inForce(Date.now())).length,
+      };
+    },
+  };
 }
+
+export type HistoryActivities = ReturnType<typeof createHistoryActivities>;

@@ -1,5 +1,10 @@
 import type { Command } from 'commander';
+import { action } from '../command';
 
 export function registerExplain(program: Command): void {
-  void program;
+  program
+    .command('explain')
+    .description('tell what happened to a model or a task: checks, attempts, outcome, and any stop')
+    .argument('<model-or-task-id>', 'owner/name, the URL of its page, or a task id')
+    .action(action(async () => (await import('../history/explain.js')).explain));
 }

@@ -1,5 +1,4 @@
 import type { CauseCount, Overview } from '../../domain/history/overview';
-import { countOf } from '../../domain/numbers';
 import { html, type Markup } from './markup';
 import { PAGE_STYLE } from './page-style';
 import {
@@ -7,9 +6,9 @@ import {
   blockStanding,
   causeInWords,
   combinationRows,
-  minuteOf,
   passRate,
   stopReasonInWords,
+  windowInWords,
 } from './wording';
 
 type Cell = Markup | string | number;
@@ -176,7 +175,7 @@ export function renderPage(report: Overview): string {
         <main>
           <header>
             <h1>Verification history</h1>
-            <p>The ${countOf(report.statsWindowDays, 'day')} up to ${minuteOf(report.generatedAt)}</p>
+            <p>${windowInWords(report)}</p>
           </header>
           ${figures(report)}
           ${

@@ -20,6 +20,9 @@ export const causeInWords = (cause: CauseCount['cause']): string =>
 
 export const minuteOf = (iso: string): string => `${new Date(iso).toISOString().slice(0, 16).replace('T', ' ')} UTC`;
 
+export const windowInWords = ({ wholeArchive, statsWindowDays, generatedAt }: Overview): string =>
+  `${wholeArchive ? 'The whole archive at' : `The ${countOf(statsWindowDays, 'day')} up to`} ${minuteOf(generatedAt)}`;
+
 /** Of the tasks with a verdict, so that a long queue does not look like failure. */
 export function passRate({ successCount, failureCount }: Summary): string {
   const verdicts = successCount + failureCount;
@@ -47,3 +50,6 @@ export const combinationRows = ({ combinationStats, scores, targetGpu, taskType 
         .find((it) => it.targetGpu === row.gpuType && it.framework === row.framework && it.taskType === row.taskType)
         ?.score.toFixed(2),
     }));
+
+export const archiveInWords = ({ archived, dropped }: { archived: number; dropped: number }): string =>
+  `The archive holds ${countOf(archived, 'task')}${dropped > 0 ? `; its limit dropped ${dropped}` : ''}.`;

@@ -24,6 +24,8 @@ export interface CauseCount {
 /** What `history report` gives: the legacy report, and all that modelyard adds to it. */
 export interface Overview extends Report {
   timeZone: string;
+  /** No window was applied. */
+  wholeArchive: boolean;
   /** Tasks of the window that our own cleanup stopped. They are in no summary. */
   stoppedByUsCount: number;
   /** Tasks with no readable time, which count in every window. */

@@ -60,8 +60,10 @@ export class Findings {
     return new Set(rows.map((row) => row.task_id));
   }
 
-  async causes(): Promise<Map<string, Cause>> {
-    const rows = await this.db.selectFrom('failure_findings').select(['task_id', 'cause']).execute();
+  /** By task id. */
+  async causes(readSinceMs = 0): Promise<Map<string, Cause>> {
+    const query = this.db.selectFrom('failure_findings').select(['task_id', 'cause']);
+    const rows = await query.where('read_ms', '>=', readSinceMs).execute();
     return new Map(rows.map((row) => [row.task_id, row.cause]));
   }
 

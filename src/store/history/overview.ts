@@ -58,6 +58,7 @@ export async function readOverview(
   return {
     ...report,
     timeZone,
+    wholeArchive: !period,
     stoppedByUsCount: stopped.length,
     undatedCount: tasks.filter(({ timeMs }) => timeMs === undefined).length,
     scores: scoresOf(report),

@@ -1,1 +1,1 @@
-export {};
+export { syncHistory } from './sync-history';

@@ -1,0 +1,63 @@
+import type { KeptBlock } from '../../domain/history/learning';
+import type { Overview } from '../../domain/history/overview';
+import { LABELS_IN_ENGLISH, type Summary } from '../../domain/history/summary';
+import { countOf } from '../../domain/numbers';
+import { dayOf } from '../../domain/time';
+import { type Cell, paint, plain, table } from '../terminal';
+import { blockOrigin, blockStanding, causeInWords, combinationRows, passRate, stopReasonInWords, windowInWords } from './wording';
+
+const tableUnlessEmpty = (head: string[], rows: Cell[][]): string => (rows.length > 0 ? table(head, rows) : '');
+
+const lines = (...parts: (string | false | null | undefined)[]): string =>
+  parts.flatMap((part) => (part ? plain(part) : [])).join('\n');
+
+const outcomes = ({ total, successCount, failureCount, pendingCount }: Summary): string =>
+  `${countOf(total, 'task')}, ${successCount} passed, ${failureCount} failed, ${pendingCount} pending`;
+
+export const blocksTable = (blocks: readonly KeptBlock[]): string =>
+  tableUnlessEmpty(
+    ['Blocked', 'GPU', 'Framework', 'Task type', 'Why', 'Standing'],
+    blocks.map((it) => [it.architectureSignature, it.targetGpu, it.framework, it.taskType, blockOrigin(it), blockStanding(it)]),
+  );
+
+function headline(report: Overview): string {
+  const { totals, targetGpuSummary, taskTypeSummary, undatedCount, stoppedByUsCount, candidate } = report;
+  return lines(
+    `${windowInWords(report)}: ${outcomes(totals)}.`,
+    targetGpuSummary && report.targetGpu && `On ${report.targetGpu}: ${outcomes(targetGpuSummary)}.`,
+    taskTypeSummary && report.taskType && `For ${report.taskType}: ${outcomes(taskTypeSummary)}.`,
+    candidate && `Score of ${candidate.framework} there: ${candidate.score}, from ${countOf(candidate.sampleSize, 'task')}.`,
+    undatedCount > 0 && `Counted in every window, for want of a readable time: ${countOf(undatedCount, 'task')}.`,
+    stoppedByUsCount > 0 && `Left out, because our own cleanup stopped them: ${countOf(stoppedByUsCount, 'task')}.`,
+    totals.total === 0 && !report.historyStatsReason && '`modelyard history sync` fetches tasks, and --all looks past the window.',
+  );
+}
+
+export function renderReport(report: Overview): string {
+  const { dailyCount, slotsFreed, totals } = report;
+  const combinations = combinationRows(report).map((row) => [
+    ...[row.gpuType, row.framework, row.taskType],
+    ...[row.total, row.successCount, row.failureCount, row.pendingCount, passRate(row), row.score ?? '-'],
+  ]);
+  return [
+    headline(report),
+    tableUnlessEmpty(['GPU', 'Framework', 'Task type', 'Tasks', 'Passed', 'Failed', 'Pending', 'Pass rate', 'Score'], combinations),
+    report.warningsInEnglish.map((warning) => `${paint('yellow', 'warning:')} ${plain(warning)}`).join('\n'),
+    tableUnlessEmpty(
+      ['Failures', 'By status'],
+      Object.entries(totals.failuresByLabel).map(([label, count]) => [count, LABELS_IN_ENGLISH[label]]),
+    ),
+    tableUnlessEmpty(['Failures', 'By log'], report.failureCauses.map(({ cause, count }) => [count, causeInWords(cause)])),
+    blocksTable(report.blocks),
+    tableUnlessEmpty(
+      ['Slots freed', 'Reason'],
+      Object.entries(slotsFreed.byReason).map(([reason, count]) => [count, stopReasonInWords(reason)]),
+    ),
+    lines(
+      `Submitted on ${dayOf(Date.parse(dailyCount.dayStart), report.timeZone)} (${report.timeZone}): ${dailyCount.totalCount}.`,
+      !report.historyStatsReason && report.scoresUnusedReason,
+    ),
+  ]
+    .filter(Boolean)
+    .join('\n\n');
+}

@@ -1,0 +1,31 @@
+import type { Cause } from '../../domain/history/failure-log';
+import { syncInputSchema, type SyncResult } from '../../domain/history/sync';
+import { countOf } from '../../domain/numbers';
+import { loadSettings } from '../../runtime/settings/load';
+import type { Handler } from '../command';
+import { checkFlags } from '../flags';
+import { withSession } from '../open-session';
+import { plain, say, table } from '../terminal';
+import { archiveInWords, causeInWords } from './wording';
+
+function describe(result: SyncResult): string {
+  const rows = result.accounts.map((it) => [it.account, it.pagesRead, it.added, it.updated, it.adopted]);
+  return [
+    table(['Account', 'Pages read', 'New', 'Changed', 'Adopted'], rows),
+    '',
+    archiveInWords(result),
+    `Asked for ${countOf(result.logsRead, 'failure log')}.`,
+    ...Object.entries(result.causes).map(([cause, count]) => `  ${count} ${causeInWords(cause as Cause)}`),
+    `${countOf(result.blocksInForce, 'block')} in force.`,
+    ...Object.entries(result.blockChanges).flatMap(([change, keys]) => keys.map((key) => `  ${change} ${plain(key)}`)),
+  ].join('\n');
+}
+
+export const sync: Handler<{ account?: string[]; full?: boolean; limit?: number }> = async (_args, flags) => {
+  const input = checkFlags(syncInputSchema, { accounts: flags.account, full: flags.full, limit: flags.limit });
+  const result = await withSession(await loadSettings(flags.config), { usesPlatform: true }, (session) =>
+    session.run<SyncResult>('syncHistory', input, { label: 'history' }),
+  );
+  for (const { step, account, error } of result.errors) say(`error: ${step}${account ? ` of ${account}` : ''}: ${error}`);
+  return { json: result, text: () => describe(result), failed: result.errors.length > 0 };
+};

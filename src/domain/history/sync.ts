@@ -1,0 +1,39 @@
+import { z } from 'zod';
+import type { BlockChanges } from './learning';
+
+export const syncInputSchema = z.strictObject({
+  /** Absent: every account. */
+  accounts: z.array(z.string().trim().min(1)).min(1).optional(),
+  /** Read every page, not only those that changed. */
+  full: z.boolean().default(false),
+  /** In place of the setting `history.archiveLimit`. */
+  limit: z.int().optional(),
+});
+export type SyncInput = z.input<typeof syncInputSchema>;
+
+export interface AccountSync {
+  account: string;
+  pagesRead: number;
+  added: number;
+  updated: number;
+  /** Tasks submitted by other means, now in the ledger. */
+  adopted: number;
+}
+
+export interface SyncResult {
+  accounts: AccountSync[];
+  added: number;
+  updated: number;
+  adopted: number;
+  /** Records beyond the archive's limit. */
+  dropped: number;
+  archived: number;
+  logsRead: number;
+  /** Of the logs read in this run. */
+  causes: Record<string, number>;
+  /** Block keys, the first 100 of each kind. */
+  blockChanges: Record<keyof BlockChanges, string[]>;
+  blocksInForce: number;
+  /** What could not be done. The next sync tries it again. */
+  errors: { step: string; account?: string; error: string }[];
+}

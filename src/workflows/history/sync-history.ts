@@ -1,0 +1,48 @@
+import { isCancellation, proxyActivities } from '@temporalio/workflow';
+import type { HistoryActivities } from '../../activities/history';
+import { messageOf } from '../../domain/errors';
+import { type SyncInput, syncInputSchema, type SyncResult } from '../../domain/history/sync';
+import { sum } from '../../domain/numbers';
+import { beginRun, setProgress, STORE_ACTIVITY } from '../run';
+
+const lastAttempt = 4;
+
+const { readSyncSettings, finishSync } = proxyActivities<HistoryActivities>(STORE_ACTIVITY);
+const { archiveAccount, readFailureLogs, reviseBlocks } = proxyActivities<HistoryActivities>({
+  startToCloseTimeout: '2 hours',
+  heartbeatTimeout: '30 seconds',
+  retry: { initialInterval: '500ms', maximumAttempts: lastAttempt },
+});
+
+/** Archives what changed, reads the logs of new failures, and revises the blocks. It changes nothing on the platform. */
+export async function syncHistory(input?: SyncInput): Promise<SyncResult> {
+  const request = await beginRun(syncInputSchema, input);
+  const settings = await readSyncSettings({ accounts: request.accounts });
+  const { startedMs } = settings;
+  const limit = request.limit ?? settings.archiveLimit;
+
+  const errors: SyncResult['errors'] = [];
+  const goOnAfter = (step: string, account?: string) => (error: unknown): [] => {
+    if (isCancellation(error)) throw error;
+    errors.push({ step, account, error: messageOf(error) });
+    return [];
+  };
+
+  setProgress({ stage: 'archiving tasks' });
+  // A limited archive forgets tasks, so it cannot tell which pages changed.
+  const full = request.full || limit > 0;
+  const readings = settings.accounts.map((account) => archiveAccount({ account, full }).catch(goOnAfter('tasks', account)));
+  const accounts = (await Promise.all(readings)).flat();
+
+  setProgress({ stage: 'reading failure logs' });
+  await readFailureLogs({ accounts: accounts.map(({ account }) => account), startedMs, lastAttempt }).catch(goOnAfter('logs'));
+
+  setProgress({ stage: 'revising blocks' });
+  const { blockChanges, trouble } = await reviseBlocks({ lastAttempt });
+  if (trouble) errors.push({ step: 'blocks', error: trouble });
+
+  const totals = await finishSync({ limit, startedMs });
+  setProgress({ stage: 'done' });
+  const total = (key: 'added' | 'updated' | 'adopted'): number => sum(accounts.map((account) => account[key]));
+  return { accounts, added: total('added'), updated: total('updated'), adopted: total('adopted'), ...totals, blockChanges, errors };
+}
