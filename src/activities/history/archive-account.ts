@@ -1,9 +1,11 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { DAY_MS } from '../../domain/duration';
 import { type PageSeen, readChangedPages, readEveryPage } from '../../domain/history/paging';
 import type { RawRecord } from '../../domain/history/records';
 import { outcomeOf } from '../../domain/history/summary';
 import type { AccountSync } from '../../domain/history/sync';
 import type { TaskRecord } from '../../domain/task';
+import type { TaskPage } from '../../platform/paging';
 import { ServiceError } from '../../runtime/service-error';
 import { takeInTasks } from '../../store/history/intake';
 import type { Attempt } from '../attempt';
@@ -15,6 +17,8 @@ export interface ArchiveRequest {
 }
 
 const MAX_PAGES = 10_000;
+const TRIES_PER_PAGE = 3;
+const RETRY_STEP_MS = 250;
 /** Whether an account's last whole reading matched the platform's count. It is trusted for a day. */
 const WHOLE_READING = 'history-whole-reading';
 
@@ -31,8 +35,19 @@ export async function archiveAccount(
 ): Promise<AccountSync> {
   const counts = { account, pagesRead: 0, added: 0, updated: 0, adopted: 0 };
   let total: number | undefined;
+  const fetchPage = async (page: number, tries = 1): Promise<TaskPage> => {
+    try {
+      return await platform.account(account).listPage({}, page, signal);
+    } catch (error) {
+      // Temporal's retry starts again at page 1, so with it alone one fault in a hundred would defeat a long list.
+      const isWorthAsking = error instanceof ServiceError && error.isTransient && counts.pagesRead > 0;
+      if (!isWorthAsking || tries === TRIES_PER_PAGE) throw error;
+      await sleep(tries * RETRY_STEP_MS, undefined, { signal });
+      return fetchPage(page, tries + 1);
+    }
+  };
   const readPage = async (page: number): Promise<PageSeen> => {
-    const { records, rowCount, pageCount, totalRows } = await platform.account(account).listPage({}, page, signal);
+    const { records, rowCount, pageCount, totalRows } = await fetchPage(page);
     if (pageCount > MAX_PAGES) {
       throw new ServiceError('too_large', `the task list has ${pageCount} pages, over the limit of ${MAX_PAGES}`);
     }
@@ -52,7 +67,10 @@ export async function archiveAccount(
   if (!full && lastReading?.value && (await readChangedPages(readPage, { listed, open }))) return counts;
 
   const seen = await readEveryPage(readPage);
-  await store.archive.setAccount(listed.filter((taskId) => !seen.has(taskId)), null);
+  await store.archive.setAccount(
+    listed.filter((taskId) => !seen.has(taskId)),
+    null,
+  );
   await store.cache.putMany(WHOLE_READING, new Map([[account, seen.size === total]]));
   return counts;
 }

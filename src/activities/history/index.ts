@@ -20,7 +20,11 @@ export function createHistoryActivities(services: Services) {
     /** Refuses a name that is no account's. */
     readSyncSettings(request: { accounts?: string[] }) {
       const accounts = request.accounts?.map((name) => platform.account(name)) ?? platform.accounts;
-      return Promise.resolve({ ...settings.history, accounts: distinct(accounts.map(({ name }) => name)), startedMs: Date.now() });
+      return Promise.resolve({
+        ...settings.history,
+        accounts: distinct(accounts.map(({ name }) => name)),
+        startedMs: Date.now(),
+      });
     },
 
     archiveAccount: (request: ArchiveRequest) => withHeartbeat((attempt) => archiveAccount(services, request, attempt)),
@@ -31,13 +35,19 @@ export function createHistoryActivities(services: Services) {
     reviseBlocks: ({ lastAttempt }: { lastAttempt: number }) =>
       withHeartbeat(async (attempt) => {
         const { changes, modelsNotLookedUp: models } = await learn(services, attempt);
-        const trouble = models[0] && `no config came for ${countOf(distinct(models).length, 'model')}, such as ${models[0]}`;
+        const trouble =
+          models[0] && `no config came for ${countOf(distinct(models).length, 'model')}, such as ${models[0]}`;
         if (trouble && attempt.number < lastAttempt && Object.values(changes).flat().length === 0) {
           throw new ServiceError('server_error', trouble);
         }
         const { learned, renewed, lifted, expired } = changes;
         return {
-          blockChanges: { learned: keysOf(learned), renewed: keysOf(renewed), lifted: keysOf(lifted), expired: keysOf(expired) },
+          blockChanges: {
+            learned: keysOf(learned),
+            renewed: keysOf(renewed),
+            lifted: keysOf(lifted),
+            expired: keysOf(expired),
+          },
           trouble,
         };
       }),

@@ -1,6 +1,12 @@
 import { signaturesOf } from '../../domain/blocks';
 import { durationMs } from '../../domain/duration';
-import { type BlockChanges, type PassedTrial, proposeBlocks, reviseBlocks, targetKey } from '../../domain/history/learning';
+import {
+  type BlockChanges,
+  type PassedTrial,
+  proposeBlocks,
+  reviseBlocks,
+  targetKey,
+} from '../../domain/history/learning';
 import { outcomeOf } from '../../domain/history/summary';
 import { formatModelReference, type ModelReference } from '../../domain/model-reference';
 import type { StoredTask } from '../../store/history/archive';
@@ -22,7 +28,8 @@ async function trialsOf({ store, settings }: Services, tasks: readonly StoredTas
     const taskType = (context.taskType || task.taskType)?.trim();
     if (!taskId || !modelId || !targetGpu || !framework || !taskType) return [];
     if (differs(context.modelId, modelId) || differs(context.targetGpu, targetGpu)) return [];
-    const profile = context.modelProfile && signaturesOf(context.modelProfile).length > 0 ? context.modelProfile : undefined;
+    const profile =
+      context.modelProfile && signaturesOf(context.modelProfile).length > 0 ? context.modelProfile : undefined;
     const model = { hub: context.hub ?? settings.hubs.default ?? 'modelscope', repository: modelId };
     return { taskId, modelId, targetGpu, framework, taskType, timeMs, profile, model };
   });
@@ -31,7 +38,10 @@ async function trialsOf({ store, settings }: Services, tasks: readonly StoredTas
 async function withProfiles(services: Services, trials: LocatedTrial[], attempt: Attempt): Promise<LocatedTrial[]> {
   const unknown = trials.filter(({ profile }) => !profile).map(({ model }) => model);
   const profiles = await lookUpProfiles(services, unknown, attempt);
-  return trials.map((trial) => ({ ...trial, profile: trial.profile ?? profiles.get(formatModelReference(trial.model)) }));
+  return trials.map((trial) => ({
+    ...trial,
+    profile: trial.profile ?? profiles.get(formatModelReference(trial.model)),
+  }));
 }
 
 /** Learns, renews, lifts and expires blocks. `modelsNotLookedUp` are those that the hub failed to describe. */
@@ -43,17 +53,27 @@ export async function learn(
   const { minModels, lifetime } = settings.history.blocks;
   const rules = { minModels, lifetimeMs: durationMs(lifetime), nowMs: Date.now() };
 
-  const findings = new Map((await store.findings.refusalsSince(rules.nowMs - rules.lifetimeMs)).map((it) => [it.taskId, it]));
-  const refused = (await store.archive.find({ taskIds: [...findings.keys()] })).filter((task) => outcomeOf(task) === 'failure');
+  const findings = new Map(
+    (await store.findings.refusalsSince(rules.nowMs - rules.lifetimeMs)).map((it) => [it.taskId, it]),
+  );
+  const refused = (await store.archive.find({ taskIds: [...findings.keys()] })).filter(
+    (task) => outcomeOf(task) === 'failure',
+  );
   const failures = (await withProfiles(services, await trialsOf(services, refused), attempt)).flatMap((trial) => {
     const { refusal, excerpt, readAtMs = 0 } = findings.get(trial.taskId) ?? {};
     return refusal ? { ...trial, refusal, excerpt, readAtMs } : [];
   });
 
   // Only a pass where a block stands or might stand is worth a request to the hub.
-  const atStake = [...proposeBlocks({ ...rules, failures, blocks: await store.blocks.all() }), ...(await store.blocks.inForce(rules.nowMs))];
+  const atStake = [
+    ...proposeBlocks({ ...rules, failures, blocks: await store.blocks.all() }),
+    ...(await store.blocks.inForce(rules.nowMs)),
+  ];
   const targets = new Set(atStake.map(targetKey));
-  const passed = targets.size === 0 ? [] : (await store.archive.find({ status: 'success' })).filter((task) => outcomeOf(task) === 'success');
+  const passed =
+    targets.size === 0
+      ? []
+      : (await store.archive.find({ status: 'success' })).filter((task) => outcomeOf(task) === 'success');
   const relevant = (await trialsOf(services, passed)).filter((trial) => targets.has(targetKey(trial)));
   const passes = await withProfiles(services, relevant, attempt);
 

@@ -12,7 +12,11 @@ const CACHE_LIFETIME_MS = 7 * DAY_MS;
 const PARALLEL_READS = 12;
 
 /** Empty when the model has no config to read; undefined when the hub may yet give it. */
-async function fetchProfile({ hubs }: Services, model: ModelReference, signal: AbortSignal): Promise<ModelProfile | undefined> {
+async function fetchProfile(
+  { hubs }: Services,
+  model: ModelReference,
+  signal: AbortSignal,
+): Promise<ModelProfile | undefined> {
   if (!isRepositoryId(model.repository)) return {};
   try {
     const bytes = await hubs[model.hub].readFile({ ...model, path: 'config.json', maxBytes: 4 * MIB, signal });

@@ -22,7 +22,10 @@ const PARALLEL_READS = 6;
 const LOGS_PER_WRITE = 60;
 
 /** Newest first. A cancelled task's log says nothing of its model. */
-async function unreadFailures({ store, settings }: Services, { accounts, startedMs }: LogsRequest): Promise<StoredTask[]> {
+async function unreadFailures(
+  { store, settings }: Services,
+  { accounts, startedMs }: LogsRequest,
+): Promise<StoredTask[]> {
   const period = { startMs: startedMs - durationMs(settings.history.logMaxAge), endMs: Number.MAX_SAFE_INTEGER };
   const { tasks } = await readTasks(store, period);
   const settled = await store.findings.settledTaskIds(startedMs);

@@ -2,14 +2,13 @@ import { z } from 'zod';
 import { type Block, blockKey, blockSchema, signaturesOf } from '../../domain/blocks';
 import { durationMs, durationSchema } from '../../domain/duration';
 import { InputError } from '../../domain/errors';
-import { platformGpuTable } from '../../domain/gpus';
 import { type KeptBlock, matchTypeOf } from '../../domain/history/learning';
 import { countOf } from '../../domain/numbers';
 import { instantMs, isoTime } from '../../domain/time';
+import { gpuFinder } from '../../runtime/gpu-names';
 import type { Settings } from '../../runtime/settings/schema';
 import { readUserData } from '../../runtime/user-files';
 import type { Handler, Outcome } from '../command';
-import { say } from '../terminal';
 import { withStore } from '../with-store';
 import { blocksTable } from './report-text';
 
@@ -35,8 +34,10 @@ const outcomeOf = (blocks: KeptBlock[], caption: string): Outcome => ({
 });
 
 function signatureOf({ architecture, modelType, signature }: BlockFlags): string | undefined {
-  const [, kind, names = ''] = /^(architectures|model_type):(.*\S.*)$/.exec(signature?.trim().toLowerCase() ?? '') ?? [];
-  if (signature !== undefined && !kind) throw new InputError('--signature: expected architectures:NAME or model_type:NAME');
+  const [, kind, names = ''] =
+    /^(architectures|model_type):(.*\S.*)$/.exec(signature?.trim().toLowerCase() ?? '') ?? [];
+  if (signature !== undefined && !kind)
+    throw new InputError('--signature: expected architectures:NAME or model_type:NAME');
   const signatures = [
     ...signaturesOf({ architectures: architecture?.flatMap((list) => list.split(',')), modelType }),
     ...signaturesOf(kind === 'model_type' ? { modelType: names } : { architectures: names.split(',') }),
@@ -53,11 +54,17 @@ function expiryOf(when: string, timeZone: string): string | null {
   throw new InputError('--expires: expected a duration such as 30d, a time in the future, or never');
 }
 
-function blockOfFlags(flags: AddFlags, { history, platform }: Settings): Block {
+function blockOfFlags(flags: AddFlags, settings: Settings): Block {
   const { gpu: targetGpu, framework, taskType = 'text-generation' } = flags;
-  const expiresAt = expiryOf(flags.expires ?? history.blocks.lifetime, platform.timeZone);
-  const block = blockSchema.safeParse({ targetGpu, framework, taskType, architectureSignature: signatureOf(flags), expiresAt });
-  if (block.success) return block.data;
+  const expiresAt = expiryOf(flags.expires ?? settings.history.blocks.lifetime, settings.platform.timeZone);
+  const block = blockSchema.safeParse({
+    targetGpu,
+    framework,
+    taskType,
+    architectureSignature: signatureOf(flags),
+    expiresAt,
+  });
+  if (block.success) return { ...block.data, targetGpu: gpuFinder(settings)(block.data.targetGpu) };
   throw new InputError('a block needs --gpu, --framework, and one of --architecture, --model-type and --signature');
 }
 
@@ -68,7 +75,10 @@ export const list: Handler<{ all?: boolean }> = (_args, flags) =>
     // A block ends at its expiry, before any sync has marked it.
     const asItStands = (block: KeptBlock): KeptBlock =>
       block.state === 'active' && !keys.has(blockKey(block)) ? { ...block, state: 'expired' } : block;
-    return outcomeOf(flags.all ? (await blocks.all()).map(asItStands) : inForce, `${countOf(inForce.length, 'block')} in force.`);
+    return outcomeOf(
+      flags.all ? (await blocks.all()).map(asItStands) : inForce,
+      `${countOf(inForce.length, 'block')} in force.`,
+    );
   });
 
 export const add: Handler<AddFlags> = (_args, flags) =>
@@ -77,23 +87,17 @@ export const add: Handler<AddFlags> = (_args, flags) =>
       throw new InputError('--file: the file describes its blocks, so no flag may');
     }
     const given = flags.file ? await readUserData(flags.file, blocksFileSchema) : [blockOfFlags(flags, settings)];
-    const gpus = Object.keys(platformGpuTable(settings)).map((name) => name.toLowerCase());
-    for (const { targetGpu } of given.filter(({ targetGpu }) => !gpus.includes(targetGpu.toLowerCase()))) {
-      say(`warning: ${targetGpu} is not a GPU that modelyard knows; check its spelling`);
-    }
-    const blocks = given.map(
-      (block): KeptBlock => ({
-        ...block,
-        matchType: block.matchType ?? matchTypeOf(block.architectureSignature),
-        evidenceCount: block.evidenceCount ?? null,
-        expiresAt: block.expiresAt ?? null,
-        source: 'manual',
-        state: 'active',
-        createdAt: isoTime(Date.now()),
-        note: flags.note,
-        evidence: [],
-      }),
-    );
+    const blocks = given.map((block): KeptBlock => ({
+      ...block,
+      matchType: block.matchType ?? matchTypeOf(block.architectureSignature),
+      evidenceCount: block.evidenceCount ?? null,
+      expiresAt: block.expiresAt ?? null,
+      source: 'manual',
+      state: 'active',
+      createdAt: isoTime(Date.now()),
+      note: flags.note,
+      evidence: [],
+    }));
     await store.blocks.save(blocks);
     return outcomeOf(blocks, `Added ${countOf(blocks.length, 'block')}.`);
   });
@@ -107,7 +111,9 @@ export const remove: Handler<BlockFlags> = (keys, flags) =>
     }
     const matches = (block: KeptBlock): boolean =>
       (keys.length === 0 || keys.some((key) => key.trim().toLowerCase() === blockKey(block))) &&
-      wanted.every(([field, value]) => !value || value.trim().toLowerCase() === block[field as 'framework'].toLowerCase());
+      wanted.every(
+        ([field, value]) => !value || value.trim().toLowerCase() === block[field as 'framework'].toLowerCase(),
+      );
     const removed = (await store.blocks.inForce(Date.now()))
       .filter(matches)
       .map((block): KeptBlock => ({ ...block, state: 'removed', endedAt: isoTime(Date.now()) }));

@@ -4,7 +4,15 @@ import { LABELS_IN_ENGLISH, type Summary } from '../../domain/history/summary';
 import { countOf } from '../../domain/numbers';
 import { dayOf } from '../../domain/time';
 import { type Cell, paint, plain, table } from '../terminal';
-import { blockOrigin, blockStanding, causeInWords, combinationRows, passRate, stopReasonInWords, windowInWords } from './wording';
+import {
+  blockOrigin,
+  blockStanding,
+  causeInWords,
+  combinationRows,
+  passRate,
+  stopReasonInWords,
+  windowInWords,
+} from './wording';
 
 const tableUnlessEmpty = (head: string[], rows: Cell[][]): string => (rows.length > 0 ? table(head, rows) : '');
 
@@ -17,7 +25,14 @@ const outcomes = ({ total, successCount, failureCount, pendingCount }: Summary):
 export const blocksTable = (blocks: readonly KeptBlock[]): string =>
   tableUnlessEmpty(
     ['Blocked', 'GPU', 'Framework', 'Task type', 'Why', 'Standing'],
-    blocks.map((it) => [it.architectureSignature, it.targetGpu, it.framework, it.taskType, blockOrigin(it), blockStanding(it)]),
+    blocks.map((it) => [
+      it.architectureSignature,
+      it.targetGpu,
+      it.framework,
+      it.taskType,
+      blockOrigin(it),
+      blockStanding(it),
+    ]),
   );
 
 function headline(report: Overview): string {
@@ -26,10 +41,13 @@ function headline(report: Overview): string {
     `${windowInWords(report)}: ${outcomes(totals)}.`,
     targetGpuSummary && report.targetGpu && `On ${report.targetGpu}: ${outcomes(targetGpuSummary)}.`,
     taskTypeSummary && report.taskType && `For ${report.taskType}: ${outcomes(taskTypeSummary)}.`,
-    candidate && `Score of ${candidate.framework} there: ${candidate.score}, from ${countOf(candidate.sampleSize, 'task')}.`,
+    candidate &&
+      `Score of ${candidate.framework} there: ${candidate.score}, from ${countOf(candidate.sampleSize, 'task')}.`,
     undatedCount > 0 && `Counted in every window, for want of a readable time: ${countOf(undatedCount, 'task')}.`,
     stoppedByUsCount > 0 && `Left out, because our own cleanup stopped them: ${countOf(stoppedByUsCount, 'task')}.`,
-    totals.total === 0 && !report.historyStatsReason && '`modelyard history sync` fetches tasks, and --all looks past the window.',
+    totals.total === 0 &&
+      !report.historyStatsReason &&
+      '`modelyard history sync` fetches tasks, and --all looks past the window.',
   );
 }
 
@@ -41,13 +59,19 @@ export function renderReport(report: Overview): string {
   ]);
   return [
     headline(report),
-    tableUnlessEmpty(['GPU', 'Framework', 'Task type', 'Tasks', 'Passed', 'Failed', 'Pending', 'Pass rate', 'Score'], combinations),
+    tableUnlessEmpty(
+      ['GPU', 'Framework', 'Task type', 'Tasks', 'Passed', 'Failed', 'Pending', 'Pass rate', 'Score'],
+      combinations,
+    ),
     report.warningsInEnglish.map((warning) => `${paint('yellow', 'warning:')} ${plain(warning)}`).join('\n'),
     tableUnlessEmpty(
       ['Failures', 'By status'],
       Object.entries(totals.failuresByLabel).map(([label, count]) => [count, LABELS_IN_ENGLISH[label]]),
     ),
-    tableUnlessEmpty(['Failures', 'By log'], report.failureCauses.map(({ cause, count }) => [count, causeInWords(cause)])),
+    tableUnlessEmpty(
+      ['Failures', 'By log'],
+      report.failureCauses.map(({ cause, count }) => [count, causeInWords(cause)]),
+    ),
     blocksTable(report.blocks),
     tableUnlessEmpty(
       ['Slots freed', 'Reason'],

@@ -26,6 +26,7 @@ export const sync: Handler<{ account?: string[]; full?: boolean; limit?: number 
   const result = await withSession(await loadSettings(flags.config), { usesPlatform: true }, (session) =>
     session.run<SyncResult>('syncHistory', input, { label: 'history' }),
   );
-  for (const { step, account, error } of result.errors) say(`error: ${step}${account ? ` of ${account}` : ''}: ${error}`);
+  for (const { step, account, error } of result.errors)
+    say(`error: ${step}${account ? ` of ${account}` : ''}: ${error}`);
   return { json: result, text: () => describe(result), failed: result.errors.length > 0 };
 };

@@ -1,6 +1,6 @@
 import { DAY_MS } from '../../domain/duration';
 import { countDay, type DailyCount, tasksCreatedOn } from '../../domain/history/daily-count';
-import { type LedgerFacts } from '../../domain/history/records';
+import { type LedgerFacts, readLedgerLine } from '../../domain/history/records';
 import {
   buildReport,
   type Candidate,
@@ -19,7 +19,8 @@ export type HistorySettings = Pick<Settings, 'history' | 'platform'>;
 
 /** The legacy lines, then what modelyard itself sent, which therefore wins for a task that is in both. */
 export async function readLedger(store: Store): Promise<LedgerFacts[]> {
-  return store.importedLedger.find();
+  const own = await store.ledger.forStatistics();
+  return [...(await store.importedLedger.find()), ...own.map((entry) => readLedgerLine({ ...entry }, 'UTC'))];
 }
 
 /** It has no end, so that a platform whose clock is ahead of ours hides no task. */
@@ -42,7 +43,7 @@ export async function readTasks(
 /** The report that scores come from: the disabled one while the ledger is short. */
 export async function currentReport(store: Store, { history }: HistorySettings, nowMs: number): Promise<Report> {
   const scope = { windowDays: history.windowDays, generatedAt: isoTime(nowMs) };
-  const ledgerEntries = await store.importedLedger.count();
+  const ledgerEntries = (await store.importedLedger.count()) + (await store.ledger.countForStatistics());
   const disabled = disabledReport(scope, ledgerEntries, history.minLedgerEntries);
   if (disabled) return disabled;
   const { tasks } = await readTasks(store, windowUpTo(nowMs, history.windowDays));

@@ -22,20 +22,26 @@ export async function syncHistory(input?: SyncInput): Promise<SyncResult> {
   const limit = request.limit ?? settings.archiveLimit;
 
   const errors: SyncResult['errors'] = [];
-  const goOnAfter = (step: string, account?: string) => (error: unknown): [] => {
-    if (isCancellation(error)) throw error;
-    errors.push({ step, account, error: messageOf(error) });
-    return [];
-  };
+  const goOnAfter =
+    (step: string, account?: string) =>
+    (error: unknown): [] => {
+      if (isCancellation(error)) throw error;
+      errors.push({ step, account, error: messageOf(error) });
+      return [];
+    };
 
   setProgress({ stage: 'archiving tasks' });
   // A limited archive forgets tasks, so it cannot tell which pages changed.
   const full = request.full || limit > 0;
-  const readings = settings.accounts.map((account) => archiveAccount({ account, full }).catch(goOnAfter('tasks', account)));
+  const readings = settings.accounts.map((account) =>
+    archiveAccount({ account, full }).catch(goOnAfter('tasks', account)),
+  );
   const accounts = (await Promise.all(readings)).flat();
 
   setProgress({ stage: 'reading failure logs' });
-  await readFailureLogs({ accounts: accounts.map(({ account }) => account), startedMs, lastAttempt }).catch(goOnAfter('logs'));
+  await readFailureLogs({ accounts: accounts.map(({ account }) => account), startedMs, lastAttempt }).catch(
+    goOnAfter('logs'),
+  );
 
   setProgress({ stage: 'revising blocks' });
   const { blockChanges, trouble } = await reviseBlocks({ lastAttempt });
@@ -44,5 +50,13 @@ export async function syncHistory(input?: SyncInput): Promise<SyncResult> {
   const totals = await finishSync({ limit, startedMs });
   setProgress({ stage: 'done' });
   const total = (key: 'added' | 'updated' | 'adopted'): number => sum(accounts.map((account) => account[key]));
-  return { accounts, added: total('added'), updated: total('updated'), adopted: total('adopted'), ...totals, blockChanges, errors };
+  return {
+    accounts,
+    added: total('added'),
+    updated: total('updated'),
+    adopted: total('adopted'),
+    ...totals,
+    blockChanges,
+    errors,
+  };
 }
