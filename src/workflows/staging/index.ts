@@ -1,1 +1,2 @@
-export {};
+export { stageModels } from './stage-models';
+export { stageSnapshot } from './stage-snapshot';

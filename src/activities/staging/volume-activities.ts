@@ -1,0 +1,97 @@
+import { resolve } from 'node:path';
+import { ApplicationFailure } from '@temporalio/common';
+import type { Progress } from '../../domain/progress';
+import { type Profile, profilesFileSchema } from '../../domain/staging/profile';
+import { Refusal } from '../../domain/staging/refusal';
+import type { ResolvedModel, SnapshotRequest, StagedSnapshot, StageOptions } from '../../domain/staging/request';
+import { ServiceError } from '../../runtime/service-error';
+import { readUserData } from '../../runtime/user-files';
+import { Connections } from '../../volume/connections';
+import { explainDiskFailure } from '../../volume/disk';
+import { sha256 } from '../../volume/hashing';
+import { Resolution } from '../../volume/resolve';
+import { realPathOf, rootWithin } from '../../volume/roots';
+import { locateSnapshot } from '../../volume/snapshot';
+import { completeSnapshot } from '../../volume/stage';
+import { type Attempt, withHeartbeat } from '../attempt';
+import type { Services } from '../services';
+import { type Audience, relayProgress } from './relay';
+
+export interface FetchRequest {
+  request: SnapshotRequest;
+  audience: Audience;
+  /** The furthest that earlier attempts came. */
+  bestBytes: number;
+}
+
+/** An attempt that failed further on than any before it, and so has earned a fresh set of retries. */
+export interface Interrupted {
+  doneBytes: number;
+  retryAfterMs: number;
+  reason: string;
+}
+
+/** The activities that must run on the host that has the volume. `roots` are the folders that a run may name. */
+export function createVolumeActivities({ settings, hubs }: Services, roots: [string, ...string[]]) {
+  const { staging } = settings;
+  const connections = new Connections(staging);
+
+  const onVolume = <Result>(asked: string | undefined, work: (root: string, attempt: Attempt) => Promise<Result>) =>
+    withHeartbeat(async (attempt) => {
+      try {
+        return await work(await rootWithin(roots, asked), attempt);
+      } catch (error) {
+        attempt.signal.throwIfAborted();
+        const cause = explainDiskFailure(error, resolve(roots[0], asked ?? '.'));
+        throw cause instanceof Refusal ? ApplicationFailure.nonRetryable(cause.message, cause.kind) : cause;
+      }
+    });
+
+  const curatedProfiles = async (): Promise<Profile[]> =>
+    staging.profiles
+      ? (await readUserData(resolve(settings.baseDir, staging.profiles), profilesFileSchema)).profiles
+      : [];
+
+  return {
+    openVolume: ({ root: asked }: { root?: string }) =>
+      onVolume(asked, async (root) => {
+        const { attempts, heartbeatTimeout } = staging;
+        return { root, rootId: sha256(await realPathOf(root)).slice(0, 12), attempts, heartbeatTimeout };
+      }),
+
+    resolveModel: (options: Omit<StageOptions, 'models'> & { reference: string }): Promise<ResolvedModel> =>
+      onVolume(options.root, async (root, { signal, report }) => {
+        report({ stage: 'metadata', subject: options.reference });
+        const profiles = [...(options.profiles ?? []), ...(await curatedProfiles())];
+        const hub = options.hub ?? settings.hubs.default ?? 'huggingface';
+        return new Resolution(hubs, { ...options, root, hub, profiles }, signal).run();
+      }),
+
+    fetchSnapshot: ({ request, audience, bestBytes }: FetchRequest): Promise<StagedSnapshot | Interrupted> =>
+      onVolume(request.root, async (root, { signal, report: heartbeat, number }) => {
+        const { repository, revision } = request;
+        const snapshot = await locateSnapshot(root, request.layout, request, request.choices[0]);
+        const model = { hub: hubs[request.hub], repository, revision, folder: snapshot.folder, signal };
+        const relay = relayProgress(audience);
+        let doneBytes = 0;
+        const report = (progress: Progress): void => {
+          if (progress.stage === 'download') doneBytes = progress.done ?? 0;
+          heartbeat(progress);
+          relay.update(progress);
+        };
+        try {
+          return await completeSnapshot({ model, snapshot, settings: staging, connections, signal, report }, request);
+        } catch (error) {
+          if (!(error instanceof ServiceError && error.isTransient) || doneBytes <= bestBytes) throw error;
+          const { retryAfterMs = 0 } = error.details;
+          // A wait that the host asks for is best left to the retry, where it shows with its cause.
+          if (retryAfterMs > 0 && number < staging.attempts) throw error;
+          return { doneBytes, retryAfterMs, reason: error.message };
+        } finally {
+          relay.stop();
+        }
+      }),
+  };
+}
+
+export type VolumeActivities = ReturnType<typeof createVolumeActivities>;

@@ -1,0 +1,50 @@
+import { countOf, sum } from '../numbers';
+import type { Progress } from '../progress';
+import type { StageResult } from './request';
+
+const MAX_LISTED_CHARACTERS = 1_000_000;
+
+/** A model's result before anything is known of it. */
+export const unstaged = (reference: string): StageResult => ({
+  reference,
+  state: 'failed',
+  profileId: null,
+  repository: null,
+  revision: null,
+  path: null,
+  downloaded: false,
+  artifactBytes: null,
+  manifestPath: null,
+  securityScanComplete: false,
+  fileCount: 0,
+  selectedBytes: 0,
+  fetchedBytes: 0,
+  warnings: [],
+});
+
+/** Several downloads as one. With fewer, the step that says the most. */
+export function overallProgress(steps: readonly Progress[]): Progress {
+  const downloads = steps.filter(({ stage }) => stage === 'download');
+  if (downloads.length < 2) return downloads[0] ?? steps[0] ?? { stage: 'metadata' };
+  const added = (field: 'done' | 'total' | 'ratePerSecond'): number => sum(downloads.map((step) => step[field] ?? 0));
+  const [done, total, ratePerSecond] = [added('done'), added('total'), added('ratePerSecond')];
+  const pace = ratePerSecond > 0 && { ratePerSecond, secondsLeft: Math.ceil((total - done) / ratePerSecond) };
+  return { stage: 'download', subject: countOf(downloads.length, 'model'), done, total, unit: 'bytes', ...pace };
+}
+
+export function finalProgress(results: readonly StageResult[]): Progress {
+  const stage = (['failed', 'planned', 'staged'] as const).find((state) =>
+    results.some((result) => result.state === state),
+  );
+  const total = sum(results.map(({ selectedBytes }) => selectedBytes));
+  return { stage: stage ?? 'cached', done: stage === 'planned' ? 0 : total, total, unit: 'bytes' };
+}
+
+/** Cuts the file lists of a dry run to what a payload holds. The counts and sizes stay whole. */
+export function withinPayload(results: readonly StageResult[]): StageResult[] {
+  let room = MAX_LISTED_CHARACTERS;
+  return results.map((result) => ({
+    ...result,
+    files: result.files?.filter(({ path }) => (room -= path.length + 40) > 0),
+  }));
+}

@@ -1,0 +1,126 @@
+import { type FileHandle, open, readFile, rm } from 'node:fs/promises';
+import pLimit from 'p-limit';
+import { z } from 'zod';
+import { MIB, sum } from '../domain/numbers';
+import { bytesIn, gapsIn, type Span, withSpan } from '../domain/staging/spans';
+import type { FileDigest } from '../hubs/hub';
+import { parseJson, unlessMissing } from './files';
+import { FileHash } from './hashing';
+
+/** What a kill can cost is what arrives in this time. */
+const JOURNAL_DELAY_MS = 5;
+const SYNC_EVERY_BYTES = 16 * MIB;
+
+/** A sync holds one of Node's four file threads for long, and the writes need the others. */
+const oneSyncAtATime = pLimit(1);
+
+const spansSchema = z.array(z.tuple([z.int().nonnegative(), z.int().nonnegative()]));
+
+export const journalOf = (partialPath: string): string => `${partialPath}.spans`;
+
+/** The spans that a partial file's journal calls finished. The digest has the last word on whether they are. */
+export async function finishedSpans(partialPath: string): Promise<Span[]> {
+  const [line = ''] = (await readFile(journalOf(partialPath), 'utf8').catch(unlessMissing))?.split('\n') ?? [];
+  return (spansSchema.safeParse(parseJson(line)).data ?? []).reduce<Span[]>(withSpan, []);
+}
+
+interface Target {
+  path: string;
+  sizeBytes: number;
+  algorithm: FileDigest['algorithm'];
+}
+
+/**
+ * A file in the making, private to one attempt. Each byte is written once, so its prefix can be hashed while the
+ * rest arrives. It is flushed to the disk along the way, which leaves little for the end.
+ */
+export class PartialFile {
+  private readonly hash: FileHash;
+  private journal?: FileHandle;
+  private journalTimer?: NodeJS.Timeout;
+  private journalling = Promise.resolve();
+  private syncing?: Promise<void>;
+  private unsyncedBytes = 0;
+  /** Of work in the background. The next write throws it. */
+  private failure?: Error;
+
+  private constructor(
+    readonly target: Target,
+    private readonly handle: FileHandle,
+    public spans: Span[],
+    signal: AbortSignal,
+  ) {
+    this.hash = new FileHash(target, signal);
+    this.hashPrefix();
+  }
+
+  /** Continues the file at this path, if there is one. */
+  static async open(target: Target, signal: AbortSignal): Promise<PartialFile> {
+    const existing = await open(target.path, 'r+').catch(unlessMissing);
+    if (!existing) return new PartialFile(target, await open(target.path, 'wx'), [], signal);
+    // After a power cut the journal may know of bytes that the file does not have.
+    const endByte = Math.min((await existing.stat()).size, target.sizeBytes);
+    const spans = gapsIn([0, endByte], gapsIn([0, endByte], await finishedSpans(target.path)));
+    await existing.truncate(endByte);
+    return new PartialFile(target, existing, spans, signal);
+  }
+
+  get finishedBytes(): number {
+    return bytesIn(this.spans);
+  }
+
+  async write(position: number, buffers: Buffer[]): Promise<void> {
+    if (this.failure) throw this.failure;
+    const { bytesWritten } = await this.handle.writev(buffers, position);
+    this.spans = withSpan(this.spans, [position, position + bytesWritten]);
+    this.hashPrefix();
+    if (this.finishedBytes < this.target.sizeBytes || this.journal) {
+      this.journalTimer ??= setTimeout(() => this.saveJournal(), JOURNAL_DELAY_MS);
+    }
+    this.unsyncedBytes += bytesWritten;
+    if (this.unsyncedBytes >= SYNC_EVERY_BYTES) this.syncing ??= oneSyncAtATime(() => this.syncInBackground());
+    // A disk that fills takes part of a write, and gives its reason at the next.
+    if (bytesWritten < sum(buffers.map(({ length }) => length))) {
+      await this.write(position + bytesWritten, [Buffer.concat(buffers).subarray(bytesWritten)]);
+    }
+  }
+
+  /** The digest of the whole file, once that is on the disk. */
+  async finish(): Promise<string> {
+    const [hex] = await Promise.all([this.hash.finish(), this.handle.datasync()]);
+    await this.syncing;
+    if (this.failure) throw this.failure;
+    return hex;
+  }
+
+  /** Call when no write is pending. With `keep`, the journal is left up to date for the next attempt. */
+  async close({ keep }: { keep: boolean }): Promise<void> {
+    clearTimeout(this.journalTimer);
+    if (keep) this.saveJournal();
+    this.hash.close();
+    await Promise.all([this.journalling, this.syncing]);
+    await Promise.allSettled([this.handle.close(), this.journal?.close()]);
+    if (!keep) await rm(journalOf(this.target.path), { force: true });
+  }
+
+  private hashPrefix(): void {
+    const [first] = this.spans;
+    if (first?.[0] === 0) this.hash.advanceTo(first[1]);
+  }
+
+  /** One small write in place, which a kill cannot split. Only the first line counts. */
+  private saveJournal(): void {
+    const save = async (): Promise<void> => {
+      this.journalTimer = undefined;
+      this.journal ??= await open(journalOf(this.target.path), 'w');
+      await this.journal.write(`${JSON.stringify(this.spans)}\n`, 0);
+    };
+    this.journalling = this.journalling.then(save).catch((error: Error) => void (this.failure ??= error));
+  }
+
+  private async syncInBackground(): Promise<void> {
+    this.unsyncedBytes = 0;
+    await this.handle.datasync().catch((error: Error) => (this.failure ??= error));
+    this.syncing = undefined;
+  }
+}

@@ -1,0 +1,124 @@
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { MIB } from '../domain/numbers';
+import type { Choice, Pinned } from '../domain/staging/choice';
+import type { MarkedFile } from '../domain/staging/marker';
+import { refuseUnsafePaths } from '../domain/staging/paths';
+import { pathMatcher } from '../domain/staging/patterns';
+import { Refusal } from '../domain/staging/refusal';
+import { indexToRead, type Selection, selectFiles, supportFiles } from '../domain/staging/selection';
+import { indexedPaths } from '../domain/weights';
+import type { FileDigest, Hub, HubFile } from '../hubs/hub';
+import { ServiceError } from '../runtime/service-error';
+import { parseJson, statOf } from './files';
+import { digestOfBuffer } from './hashing';
+
+const MAX_METADATA_BYTES = 64 * MIB;
+const MAX_FILES = 20_000;
+
+/** A file that a snapshot should hold. */
+export interface WantedFile {
+  path: string;
+  sizeBytes: number;
+  /** Absent when the hub gives none, and then only the size can be checked. */
+  digest?: FileDigest;
+  /** Present when the file comes from a tokenizer repository. */
+  source?: Pinned;
+}
+
+export interface ModelAt extends Pinned {
+  hub: Hub;
+  /** The snapshot's folder, which may hold a small file already. */
+  folder: string;
+  signal?: AbortSignal;
+}
+
+export const wantedAsMarked = ({ path, size, algorithm, digest, source }: MarkedFile): WantedFile => ({
+  path,
+  sizeBytes: size,
+  digest: { algorithm, hex: digest },
+  source,
+});
+
+export async function listRepository({ hub, repository, revision, signal }: ModelAt): Promise<HubFile[]> {
+  const listing = await hub.listFiles({ repository, revision, signal });
+  refuseUnsafePaths(
+    repository,
+    listing.map(({ path }) => path),
+  );
+  return listing;
+}
+
+/** A small JSON file, verified like any other: a flipped byte here would end up in a profile that never changes. */
+export async function readListedJson(model: ModelAt, { path, sizeBytes, digest }: HubFile): Promise<unknown> {
+  const { hub, repository, revision, signal } = model;
+  const isRight = (content: Buffer): boolean =>
+    content.length === (sizeBytes ?? content.length) &&
+    (!digest || digestOfBuffer(content, digest.algorithm) === digest.hex);
+  const localPath = join(model.folder, path);
+  const localBytes = (await statOf(localPath))?.size ?? Infinity;
+  const local = localBytes === sizeBytes && localBytes <= MAX_METADATA_BYTES ? await readFile(localPath) : undefined;
+  for (let fetches = 0, content: Buffer | undefined = local; ; fetches += 1) {
+    if (content && isRight(content)) return parseJson(new TextDecoder().decode(content));
+    if (fetches === MAX_FETCHES) throw checksumMismatch(`${repository}, file ${path}`);
+    content = await hub.readFile({ repository, revision, path, signal, maxBytes: MAX_METADATA_BYTES });
+  }
+}
+
+/** How often a file is fetched before its wrong bytes are blamed on the hub and not on the way. */
+export const MAX_FETCHES = 3;
+
+export const checksumMismatch = (name: string): Refusal =>
+  new Refusal(
+    'checksum_mismatch',
+    `${name}: checksum mismatch: fetched ${MAX_FETCHES} times, and never with the listed size and digest. ` +
+      'The hub, a mirror or a proxy serves other bytes',
+  );
+
+async function withSize(model: ModelAt, file: HubFile & { source?: Pinned }): Promise<WantedFile> {
+  if (file.sizeBytes !== undefined) return { ...file, sizeBytes: file.sizeBytes };
+  const { repository, revision } = file.source ?? model;
+  const controller = new AbortController();
+  const { totalBytes } = await model.hub
+    .fileSource({ repository, revision, path: file.path })
+    .open({ firstByte: 0, lastByte: 0 }, { signal: controller.signal });
+  controller.abort();
+  if (totalBytes !== undefined) return { ...file, sizeBytes: totalBytes };
+  throw new ServiceError('refused', `${repository}, file ${file.path}: the hub does not say how large it is`);
+}
+
+async function tokenizerFiles(model: ModelAt, { tokenizer: source, exclude }: Choice) {
+  if (!source) return [];
+  const isExcluded = pathMatcher(exclude);
+  const files = supportFiles(await listRepository({ ...model, ...source })).filter(({ path }) => !isExcluded(path));
+  if (files.length === 0) throw new Refusal('bad_profile', `${source.repository} has no tokenizer files`);
+  return files.map((file) => ({ ...file, source }));
+}
+
+function selectOf(repository: string, ...args: Parameters<typeof selectFiles<HubFile>>): Selection<HubFile> {
+  try {
+    return selectFiles(...args);
+  } catch (error) {
+    throw error instanceof Refusal ? new Refusal(error.kind, `${repository}: ${error.message}`) : error;
+  }
+}
+
+/** What a choice takes from a commit. Where a tokenizer repository has the same path, its file wins. */
+export async function planFiles(model: ModelAt, listing: HubFile[], choice: Choice): Promise<Selection<WantedFile>> {
+  const index = indexToRead(listing, choice);
+  const [indexJson, borrowed] = await Promise.all([
+    index && readListedJson(model, index),
+    tokenizerFiles(model, choice),
+  ]);
+  const selection = selectOf(model.repository, listing, choice, indexedPaths(indexJson));
+  const byPath = new Map([...selection.files, ...borrowed].map((file) => [file.path, file]));
+  if (byPath.size > MAX_FILES) {
+    throw new ServiceError(
+      'too_large',
+      `${model.repository}: ${byPath.size} files selected, and the limit is ${MAX_FILES}`,
+    );
+  }
+  const files: WantedFile[] = [];
+  for (const file of byPath.values()) files.push(await withSize(model, file));
+  return { ...selection, files };
+}

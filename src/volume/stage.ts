@@ -1,0 +1,186 @@
+import { rm, stat } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import pLimit from 'p-limit';
+import { distinct } from '../domain/collections';
+import { countOf, sum } from '../domain/numbers';
+import { type Choice, choiceKey } from '../domain/staging/choice';
+import { extendMarker, type MarkedFile, markedSelection, type Marker } from '../domain/staging/marker';
+import { Refusal } from '../domain/staging/refusal';
+import type { SnapshotRequest, StagedSnapshot } from '../domain/staging/request';
+import type { Selection } from '../domain/staging/selection';
+import { syncPath } from './files';
+import { Gathering, type Job } from './gather';
+import { hashFile } from './hashing';
+import { exposeInCache, pointRefs } from './hf-cache';
+import { waitForLease } from './lease';
+import { Meter } from './meter';
+import { listRepository, planFiles, type WantedFile, wantedAsMarked } from './plan';
+import { readMarker, type Snapshot, unlistedFiles, withdrawMarker, writeMarker } from './snapshot';
+import { checkFile, contentPath, expectedFiles, isUntouched } from './survey';
+
+const FILES_CHECKED_AT_ONCE = 8;
+
+/** The sizes, by path, of a choice's files if they are all in place. It reads no file and needs no network. */
+export async function stagedFiles(
+  snapshot: Snapshot,
+  marker: Marker | undefined,
+  choice: Choice,
+): Promise<Map<string, number> | undefined> {
+  const files = markedSelection(marker, choice)?.files;
+  const listed = files ?? marker?.files ?? [];
+  if (!(await Promise.all(listed.map((file) => isUntouched(snapshot, file)))).every(Boolean)) return undefined;
+  return files ? new Map(files.map(({ path, size }) => [path, size])) : unlistedFiles(snapshot, marker, choice);
+}
+
+async function wantedFiles({ model }: Job, request: SnapshotRequest, marker?: Marker): Promise<Selection<WantedFile>> {
+  if (request.repair && marker) return { files: await expectedFiles(model, marker), isLoadable: true, warnings: [] };
+  const [choice] = request.choices;
+  const marked = markedSelection(marker, choice);
+  if (marked) return { files: marked.files.map(wantedAsMarked), isLoadable: marked.loadable, warnings: [] };
+  return planFiles(model, await listRepository(model), choice);
+}
+
+/** Sorts the wanted files by whether they are in place, and takes the marker down if it stands over a bad one. */
+async function survey(
+  { snapshot, model, signal, report }: Job,
+  wanted: WantedFile[],
+  marker: Marker | undefined,
+  repair: boolean,
+) {
+  const marked = new Map(marker?.files?.map((file) => [file.path, file]));
+  const total = sum(wanted.map(({ sizeBytes }) => sizeBytes));
+  const meter = new Meter({ stage: 'snapshot check', subject: model.repository, done: 0, total }, report);
+  const states = await pLimit(FILES_CHECKED_AT_ONCE).map(wanted, async (file) => {
+    const earlier = marked.get(file.path);
+    const isIntact = earlier && !repair && (await isUntouched(snapshot, earlier));
+    if (isIntact && earlier.digest === file.digest?.hex) return 'right';
+    // A blob is named by its digest, so without one it cannot be found.
+    if (snapshot.layout === 'hf-cache' && !file.digest) return 'missing';
+    const state = await checkFile(contentPath(snapshot, file), file, { signal, onBytes: meter.flow });
+    if (isIntact && state === 'wrong') throw conflict(snapshot, file);
+    return state;
+  });
+  const missing = wanted.filter((_, at) => states[at] !== 'right');
+  const isBroken = states.includes('wrong') || missing.some(({ path }) => repair || marked.has(path));
+  if (marker && isBroken) await withdrawMarker(snapshot, marker);
+  for (const file of wanted.filter((_, at) => states[at] === 'wrong'))
+    await rm(contentPath(snapshot, file), { force: true });
+  return { missing, present: wanted.filter((_, at) => states[at] === 'right') };
+}
+
+const conflict = ({ folder }: Snapshot, { path }: WantedFile): Refusal =>
+  new Refusal(
+    'snapshot_conflict',
+    `${folder} already holds another ${path}, staged with a different tokenizer repository. ` +
+      'A staged file never changes: use another root, or remove that folder',
+  );
+
+async function markedFile({ snapshot, signal }: Job, file: WantedFile): Promise<MarkedFile> {
+  const { path, sizeBytes, source } = file;
+  const at = contentPath(snapshot, file);
+  const { algorithm, hex } = file.digest ?? {
+    algorithm: 'sha256',
+    hex: await hashFile({ path: at, sizeBytes, algorithm: 'sha256' }, signal),
+  };
+  return { path, size: sizeBytes, algorithm, digest: hex, mtime_ms: (await stat(at)).mtimeMs, source };
+}
+
+/** The marker comes last, after the files' names are on the disk. */
+async function mark(
+  job: Job,
+  request: SnapshotRequest,
+  selection: Selection<WantedFile>,
+  earlier?: Marker,
+): Promise<void> {
+  const { snapshot, model, signal } = job;
+  const files = await pLimit(FILES_CHECKED_AT_ONCE).map(selection.files, (file) => markedFile(job, file));
+  if (snapshot.layout === 'hf-cache') await exposeInCache(snapshot, files);
+  const places = selection.files.flatMap((file) => [contentPath(snapshot, file), join(snapshot.folder, file.path)]);
+  await Promise.all(distinct(places.map(dirname)).map(syncPath));
+
+  const record = {
+    profile_id: request.profileId,
+    paths: files.map(({ path }) => path),
+    loadable: selection.isLoadable,
+    security_scan_complete: request.securityScanComplete,
+  };
+  const choices = request.repair && earlier ? [] : request.choices;
+  const latest = (await readMarker(snapshot, model)) ?? earlier;
+  signal.throwIfAborted();
+  await writeMarker(
+    snapshot,
+    extendMarker(latest, {
+      repository: request.repository,
+      revision: request.revision,
+      profile_id: request.profileId || (latest?.profile_id ?? ''),
+      hub: request.hub,
+      completed_at_unix: Date.now() / 1000,
+      files,
+      selections: Object.fromEntries(choices.map((choice) => [choiceKey(choice), record])),
+    }),
+  );
+}
+
+async function fill(job: Job, request: SnapshotRequest, marker?: Marker): Promise<StagedSnapshot> {
+  const selection = await wantedFiles(job, request, marker);
+  const { missing, present } = await survey(job, selection.files, marker, request.repair);
+  const gathering = new Gathering(job);
+  await gathering.run(missing, present);
+  const files = selection.files.map((file) => ({ ...file, digest: file.digest ?? gathering.digests.get(file.path) }));
+  await mark(job, request, { ...selection, files }, marker);
+
+  const unverified = selection.files.filter(({ digest }) => !digest).length;
+  return {
+    ...resultOf(
+      job.snapshot,
+      files.map(({ sizeBytes }) => sizeBytes),
+    ),
+    downloaded: missing.length > 0,
+    fetchedBytes: gathering.fetchedBytes,
+    warnings: [
+      ...selection.warnings,
+      ...(unverified > 0
+        ? [`the hub lists no digest for ${countOf(unverified, 'file')}, so only the size was checked`]
+        : []),
+      ...(selection.isLoadable ? [] : ['weights were left out, so the folder is not marked as a complete model']),
+    ],
+  };
+}
+
+const resultOf = ({ folder }: Snapshot, sizes: number[]): StagedSnapshot => ({
+  path: folder,
+  downloaded: false,
+  fileCount: sizes.length,
+  selectedBytes: sum(sizes),
+  fetchedBytes: 0,
+  warnings: [],
+});
+
+async function checkOrFill(job: Job, request: SnapshotRequest): Promise<StagedSnapshot> {
+  const { snapshot, model, signal, report } = job;
+  const subject = model.repository;
+  for (let hasWaited = false; ; hasWaited = true) {
+    report({ stage: 'snapshot check', subject });
+    const marker = await readMarker(snapshot, model);
+    const staged = request.repair ? undefined : await stagedFiles(snapshot, marker, request.choices[0]);
+    if (staged) return resultOf(snapshot, [...staged.values()]);
+    if (hasWaited) return fill(job, request, marker);
+    await waitForLease(snapshot.folder, signal, (holder) =>
+      report({ stage: 'waiting', subject: `${subject}, for ${holder}` }),
+    );
+  }
+}
+
+/** One attempt at making a snapshot complete. It starts from whatever is on the disk, and may run beside another. */
+export async function completeSnapshot(job: Job, request: SnapshotRequest): Promise<StagedSnapshot> {
+  const result = await checkOrFill(job, request);
+  if (job.snapshot.layout === 'hf-cache') {
+    const { defaultRevision } = job.model.hub;
+    const isDefault = (request.ref ?? defaultRevision) === defaultRevision;
+    await pointRefs(
+      job.snapshot,
+      request.isPinned ? [] : [request.ref ?? defaultRevision, ...(isDefault ? ['main'] : [])],
+    );
+  }
+  return result;
+}

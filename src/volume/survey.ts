@@ -1,0 +1,55 @@
+import { join } from 'node:path';
+import type { MarkedFile, Marker } from '../domain/staging/marker';
+import { statOf } from './files';
+import { hashFile } from './hashing';
+import { blobPath } from './hf-cache';
+import { listRepository, type ModelAt, planFiles, type WantedFile, wantedAsMarked } from './plan';
+import type { Snapshot } from './snapshot';
+
+export type FileState = 'right' | 'missing' | 'wrong';
+
+export interface CheckOptions {
+  signal: AbortSignal;
+  onBytes?: (count: number) => void;
+}
+
+/** Where a file's bytes are kept. */
+export const contentPath = (snapshot: Snapshot, { path, digest }: WantedFile): string =>
+  snapshot.layout === 'hf-cache' && digest ? blobPath(snapshot, digest.hex) : join(snapshot.folder, path);
+
+/** Reads the whole file. */
+export async function checkFile(
+  path: string,
+  { sizeBytes, digest }: WantedFile,
+  options: CheckOptions,
+): Promise<FileState> {
+  const stats = await statOf(path);
+  if (!stats) return 'missing';
+  if (!stats.isFile() || stats.size !== sizeBytes) return 'wrong';
+  if (!digest) return 'right';
+  const hex = await hashFile({ path, sizeBytes, algorithm: digest.algorithm }, options.signal, options.onBytes);
+  return hex === digest.hex ? 'right' : 'wrong';
+}
+
+/** True if nothing has written to the file since it was verified. */
+export async function isUntouched(snapshot: Snapshot, { path, size, mtime_ms }: MarkedFile): Promise<boolean> {
+  const stats = await statOf(join(snapshot.folder, path));
+  return stats?.size === size && stats.mtimeMs === mtime_ms;
+}
+
+/**
+ * Every file that a marked snapshot should hold. A marker of the Python program lists none, so the hub is asked.
+ * Beside GGUF files, the small ones may be of a tokenizer repository that we cannot know, and are left alone.
+ */
+export async function expectedFiles(model: ModelAt, marker: Marker): Promise<WantedFile[]> {
+  const marked = marker.files?.map(wantedAsMarked) ?? [];
+  if (marker.files && !marker.inherited) return marked;
+  const listing = await listRepository(model);
+  const ggufs: WantedFile[] = [];
+  for (const { path, sizeBytes, digest } of listing.filter((file) => /\.gguf$/i.test(file.path))) {
+    const stats = await statOf(join(model.folder, path));
+    if (stats) ggufs.push({ path, sizeBytes: sizeBytes ?? stats.size, digest });
+  }
+  const listed = ggufs.length > 0 ? ggufs : (await planFiles(model, listing, { include: [], exclude: [] })).files;
+  return [...new Map([...listed, ...marked].map((file) => [file.path, file])).values()];
+}

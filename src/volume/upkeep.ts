@@ -1,0 +1,138 @@
+import { rm } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import pLimit from 'p-limit';
+import { messageOf } from '../domain/errors';
+import type { HubName } from '../domain/model-reference';
+import { sum } from '../domain/numbers';
+import type { Marker } from '../domain/staging/marker';
+import { MARKER_NAME } from '../domain/staging/paths';
+import type { Layout } from '../domain/staging/request';
+import type { Hubs } from '../hubs/hub';
+import { filesUnder, statOf } from './files';
+import { leaseHolder } from './lease';
+import { allSnapshots, partialFolders, readMarker, type Snapshot } from './snapshot';
+import { type CheckOptions, checkFile, expectedFiles } from './survey';
+import { attemptsIn, removeIfEmpty } from './workspace';
+
+export interface SnapshotEntry {
+  path: string;
+  layout: Layout;
+  /** `subset`: staged without all its weights, or under repair. */
+  state: 'staged' | 'subset' | 'downloading' | 'incomplete';
+  /** These are null until a snapshot has a marker. */
+  hub: HubName | null;
+  repository: string | null;
+  revision: string | null;
+  profileId: string | null;
+  completedAt: string | null;
+  fileCount: number;
+  sizeBytes: number;
+}
+
+export interface Leftover {
+  path: string;
+  reason: 'partial files' | 'incomplete snapshot';
+  sizeBytes: number;
+}
+
+export interface Verdict extends Pick<SnapshotEntry, 'path' | 'layout' | 'hub' | 'repository' | 'revision'> {
+  state: 'ok' | 'damaged' | 'repaired' | 'unchecked';
+  problems: { path: string; problem: 'missing' | 'wrong' }[];
+  error?: string;
+}
+
+interface Found {
+  snapshot: Snapshot;
+  marker?: Marker;
+  entry: SnapshotEntry;
+}
+
+const FILES_AT_ONCE = 4;
+
+const allAttempts = async (root: string) => (await Promise.all(partialFolders(root).map(attemptsIn))).flat();
+
+async function stateOf(
+  { folder, markerFolder }: Snapshot,
+  marker: Marker | undefined,
+  claimed: (string | undefined)[],
+) {
+  if (marker) return (await statOf(join(markerFolder, MARKER_NAME))) ? 'staged' : 'subset';
+  return claimed.includes(folder) || (await leaseHolder(folder)) ? 'downloading' : 'incomplete';
+}
+
+export async function findSnapshots(root: string): Promise<Found[]> {
+  const claimed = (await allAttempts(root))
+    .filter(({ state }) => state === 'running')
+    .map(({ claim }) => claim?.snapshot);
+  return pLimit(FILES_AT_ONCE).map(await allSnapshots(root), async (snapshot) => {
+    const marker = await readMarker(snapshot);
+    const files = [...(await filesUnder(snapshot.folder))].filter(([path]) => !path.startsWith('.'));
+    const completedAt = new Date((marker?.completed_at_unix ?? NaN) * 1000).toJSON() as string | null;
+    const entry: SnapshotEntry = {
+      path: snapshot.folder,
+      layout: snapshot.layout,
+      state: await stateOf(snapshot, marker, claimed),
+      hub: marker?.hub ?? null,
+      repository: marker?.repository ?? null,
+      revision: marker?.revision ?? null,
+      profileId: marker?.profile_id ?? null,
+      completedAt,
+      fileCount: files.length,
+      sizeBytes: sum(files.map(([, { size }]) => size)),
+    };
+    return { snapshot, marker, entry };
+  });
+}
+
+/** Reads every byte of a marked snapshot, and changes nothing. */
+export async function verifySnapshot(
+  { snapshot, entry }: Found,
+  marker: Marker,
+  hubs: Hubs,
+  options: CheckOptions,
+): Promise<Verdict> {
+  const { path, layout, hub, repository, revision } = entry;
+  const subject = { path, layout, hub, repository, revision };
+  try {
+    const model = {
+      hub: hubs[marker.hub],
+      repository: marker.repository,
+      revision: marker.revision,
+      folder: snapshot.folder,
+    };
+    const found = await pLimit(FILES_AT_ONCE).map(await expectedFiles(model, marker), async (file) => {
+      const problem = await checkFile(join(snapshot.folder, file.path), file, options);
+      return problem === 'right' ? [] : [{ path: file.path, problem }];
+    });
+    return { ...subject, state: found.flat().length > 0 ? 'damaged' : 'ok', problems: found.flat() };
+  } catch (error) {
+    return { ...subject, state: 'unchecked', problems: [], error: messageOf(error) };
+  }
+}
+
+/** What downloads that nobody is running have left. A snapshot with a marker is never among it. */
+export async function findLeftovers(root: string): Promise<Leftover[]> {
+  const abandoned = (await allAttempts(root)).filter(({ state }) => state !== 'running');
+  // A marker that cannot be read may stand over a good model, and a cache's files are not ours alone.
+  const unmarked = (await findSnapshots(root)).filter(
+    ({ entry }) => entry.state === 'incomplete' && entry.layout === 'volume',
+  );
+  const places = abandoned.map(({ folder }): Omit<Leftover, 'sizeBytes'> => ({
+    path: folder,
+    reason: 'partial files',
+  }));
+  for (const { entry } of unmarked) {
+    if (!(await statOf(join(entry.path, MARKER_NAME))))
+      places.push({ path: entry.path, reason: 'incomplete snapshot' });
+  }
+  return pLimit(FILES_AT_ONCE).map(places, async (place) => {
+    // A partial file has holes, which take no room.
+    const sizes = [...(await filesUnder(place.path)).values()].map(({ size, blocks }) => Math.min(size, blocks * 512));
+    return { ...place, sizeBytes: sum(sizes) };
+  });
+}
+
+export async function removeLeftover({ path }: Leftover): Promise<void> {
+  await rm(path, { recursive: true, force: true });
+  await removeIfEmpty(dirname(path));
+}

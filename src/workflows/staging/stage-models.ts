@@ -1,0 +1,144 @@
+import {
+  ApplicationFailure,
+  executeChild,
+  isCancellation,
+  setHandler,
+  sleep,
+  TemporalFailure,
+  workflowInfo,
+} from '@temporalio/workflow';
+import pLimit from 'p-limit';
+import { distinct, ownValue } from '../../domain/collections';
+import { messageOf } from '../../domain/errors';
+import type { Progress } from '../../domain/progress';
+import { finalProgress, overallProgress, unstaged, withinPayload } from '../../domain/staging/report';
+import {
+  type SnapshotInput,
+  type StagedSnapshot,
+  type StageInput,
+  stageInputSchema,
+  type StageOptions,
+  type StageReport,
+  type StageResult,
+} from '../../domain/staging/request';
+import { exclusiveId, parseRunInput, setProgress } from '../run';
+import { stageSnapshot } from './stage-snapshot';
+import { progressSignal, reachVolume, type Volume, VOLUME_NOT_SERVED } from './volume';
+
+const MODELS_AT_ONCE = 4;
+
+type Show = (progress: Progress) => void;
+
+// Each run has its own copy of this module.
+const listeners = new Map<string, Show>();
+
+/** Stages each model in a child of its own. One that fails leaves the others to finish. */
+export async function stageModels(input: StageInput): Promise<StageReport> {
+  setProgress({ stage: 'metadata' });
+  setHandler(progressSignal, ({ snapshotId, progress }) => listeners.get(snapshotId)?.(progress));
+  const { models, ...options } = parseRunInput(stageInputSchema, input);
+
+  let results: StageResult[];
+  try {
+    const volume = await reachVolume(options);
+    results = await stageEach(distinct(models), options, volume);
+  } catch (error) {
+    if (typeOf(error) !== VOLUME_NOT_SERVED) throw error;
+    results = distinct(models).map((reference) => failed(unstaged(reference), error));
+  }
+  setProgress(finalProgress(results));
+  return { results: withinPayload(results) };
+}
+
+async function stageEach(
+  references: string[],
+  options: Omit<StageOptions, 'models'>,
+  volume: Volume,
+): Promise<StageResult[]> {
+  const underWay = new Map<string, Progress>();
+  const limit = pLimit(MODELS_AT_ONCE);
+  const runs = references.map((reference) =>
+    limit(async () => {
+      const show: Show = (progress) => setProgress(overallProgress([...underWay.set(reference, progress).values()]));
+      return stageOne(reference, options, volume, show).finally(() => underWay.delete(reference));
+    }),
+  );
+  // A cancellation waits for every download to close its files.
+  await Promise.allSettled(runs);
+  return Promise.all(runs);
+}
+
+async function stageOne(
+  reference: string,
+  options: Omit<StageOptions, 'models'>,
+  volume: Volume,
+  show: Show,
+): Promise<StageResult> {
+  let known = unstaged(reference);
+  try {
+    show({ stage: 'metadata', subject: reference });
+    // Each activity's input is kept in the history, so it carries only the profiles that bear on this model.
+    const supplied = ownValue(options.resolvedProfiles, reference);
+    const { snapshot, plan, artifactBytes, ...resolved } = await volume.resolveModel({
+      ...options,
+      reference,
+      profiles: options.profiles?.filter(({ id }) => id === reference || id === supplied?.profile.id),
+      resolvedProfiles: supplied ? { [reference]: supplied } : {},
+    });
+    const { profileId, repository, revision, securityScanComplete } = snapshot;
+    known = {
+      ...known,
+      ...resolved,
+      profileId,
+      repository,
+      revision,
+      securityScanComplete,
+      artifactBytes: artifactBytes ?? null,
+    };
+    if (plan) return { ...known, ...plan, state: 'planned' };
+
+    const staged = await stageInTurn({ ...snapshot, volume: options.volume }, volume, show);
+    return {
+      ...known,
+      ...staged,
+      state: staged.downloaded ? 'staged' : 'cached',
+      artifactBytes: artifactBytes ?? staged.selectedBytes,
+      warnings: distinct([...known.warnings, ...staged.warnings]),
+    };
+  } catch (error) {
+    if (isCancellation(error)) throw error;
+    return failed(known, error);
+  }
+}
+
+/** Only one run at a time can hold a snapshot's id. A second waits, and then mostly finds its files there. */
+async function stageInTurn(snapshot: SnapshotInput, volume: Volume, show: Show): Promise<StagedSnapshot> {
+  const { repository: subject, revision, layout = 'volume' } = snapshot;
+  const workflowId = exclusiveId('stage', volume.id, layout, `${subject}@${revision}`);
+  const args: [SnapshotInput] = [{ ...snapshot, sinceMs: workflowInfo().startTime.getTime() }];
+  for (const sinceMs = Date.now(); ;) {
+    if (!listeners.has(workflowId)) {
+      listeners.set(workflowId, show);
+      try {
+        return await executeChild(stageSnapshot, { workflowId, args });
+      } catch (error) {
+        if (!(error instanceof Error && error.name === 'WorkflowExecutionAlreadyStartedError')) throw error;
+      } finally {
+        listeners.delete(workflowId);
+      }
+    }
+    show({ stage: 'waiting', subject: `${subject}, for another run that is staging it` });
+    await sleep(Math.max(500, (Date.now() - sinceMs) / 20));
+  }
+}
+
+function typeOf(error: unknown): string | undefined {
+  if (error instanceof ApplicationFailure) return error.type ?? undefined;
+  return error instanceof TemporalFailure ? typeOf(error.cause) : undefined;
+}
+
+const failed = (known: StageResult, error: unknown): StageResult => ({
+  ...known,
+  error: messageOf(error),
+  errorType: typeOf(error),
+});
