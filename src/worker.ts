@@ -1,4 +1,5 @@
 import { NativeConnection, Runtime, Worker, type WorkerOptions } from '@temporalio/worker';
+import { createCleanupActivities } from './activities/cleanup';
 import { createDocumentActivities } from './activities/documents';
 import { createFitActivities } from './activities/fit';
 import { createHistoryActivities } from './activities/history';
@@ -47,6 +48,7 @@ export async function openServices(settings: Settings, credentials: Credentials)
 
 export const createActivities = (services: Services): object => ({
   ...createDocumentActivities(services),
+  ...createCleanupActivities(services),
   ...createSubmissionActivities(services),
   ...createHistoryActivities(services),
   ...createFitActivities(services),

@@ -1,6 +1,8 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
 import { registerBlocks } from './commands/blocks';
+import { registerCleanup } from './commands/cleanup';
+import { registerDemo } from './commands/demo';
 import { registerEvaluate } from './commands/evaluate';
 import { registerExplain } from './commands/explain';
 import { registerHistory } from './commands/history';
@@ -14,6 +16,7 @@ import { exit, EXIT_USAGE } from './exit';
 
 // Command files only declare flags and load their work when it is chosen, which keeps --help quick.
 const COMMANDS = [
+  registerCleanup,
   registerSubmit,
   registerSubmissions,
   registerPause,
@@ -24,6 +27,7 @@ const COMMANDS = [
   registerStage,
   registerVolume,
   registerServe,
+  registerDemo,
 ];
 
 const { version } = require('../../package.json') as { version: string }; // eslint-disable-line @typescript-eslint/no-require-imports

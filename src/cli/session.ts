@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Client, isGrpcServiceError, type WorkflowHandle } from '@temporalio/client';
+import { CancelledFailure, type Client, isGrpcServiceError, type WorkflowHandle } from '@temporalio/client';
 import { InputError, messageOf } from '../domain/errors';
 import { formatBytes, MIB } from '../domain/numbers';
 import type { Progress } from '../domain/progress';
@@ -13,6 +13,8 @@ export interface WaitOptions {
   label: string;
   /** Each runs once, when the `progress` query first answers that stage. Bars are hidden meanwhile, so it may prompt. */
   onStage?: Record<string, (handle: WorkflowHandle) => Promise<void>>;
+  /** The error to show if the run ends as cancelled, with no result. */
+  whenCancelled?: string;
 }
 
 const MAX_INPUT_BYTES = 1.5 * MIB;
@@ -32,8 +34,13 @@ export class Session {
     readonly client: Client,
     readonly taskQueue: string,
     /** Rejects if the command's own server or worker dies. */
-    private readonly crashed: Promise<never> = new Promise(() => undefined),
+    private readonly crashed?: Promise<never>,
   ) {}
+
+  /** If so, runs make progress only while this command lasts. */
+  get hasOwnWorker(): boolean {
+    return this.crashed !== undefined;
+  }
 
   async start(type: string, input: object, staticSummary?: string): Promise<WorkflowHandle> {
     // Temporal answers an oversized input with a riddle, or not at all.
@@ -54,9 +61,12 @@ export class Session {
     });
     this.watch(handle, view, options, ended.signal).catch(() => undefined);
     try {
-      return (await Promise.race([handle.result(), this.crashed])) as Result;
+      return await this.resultOf<Result>(handle);
     } catch (error) {
-      if (!isGrpcServiceError((error as Error).cause)) throw error;
+      const { cause } = error as Error;
+      if (cause instanceof CancelledFailure)
+        throw new Error(options.whenCancelled ?? 'the run was cancelled', { cause: error });
+      if (!isGrpcServiceError(cause)) throw error;
       throw new Error(`lost the connection to Temporal; ${handle.workflowId} goes on there`, { cause: error });
     } finally {
       ended.abort();
@@ -74,7 +84,7 @@ export class Session {
     let json = '';
     for (;;) {
       const handle = await this.start('readDocument', { id, offset: json.length });
-      const slice = (await Promise.race([handle.result(), this.crashed])) as { text: string; isLast: boolean };
+      const slice = await this.resultOf<{ text: string; isLast: boolean }>(handle);
       json += slice.text;
       if (slice.isLast) return JSON.parse(json) as Value;
     }
@@ -88,7 +98,11 @@ export class Session {
       return [...(await this.upload(rows.slice(0, half))), ...(await this.upload(rows.slice(half)))];
     }
     const handle = await this.start('uploadDocument', { rows });
-    return [(await Promise.race([handle.result(), this.crashed])) as string];
+    return [await this.resultOf<string>(handle)];
+  }
+
+  private resultOf<Result>(handle: WorkflowHandle): Promise<Result> {
+    return Promise.race([handle.result(), ...(this.crashed ? [this.crashed] : [])]) as Promise<Result>;
   }
 
   private async watch(handle: WorkflowHandle, view: ProgressView, options: WaitOptions, signal: AbortSignal) {

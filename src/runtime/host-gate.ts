@@ -2,28 +2,42 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import PQueue from 'p-queue';
 import { ServiceError } from './service-error';
 
+interface PacedReply {
+  status: number;
+  retryAfterMs?: number;
+  requestsLeft?: number;
+}
+
 /** A longer wait belongs in Temporal's retry delay, where it is durable and visible. */
 const LONGEST_PAUSE_MS = 3000;
 const WIDEST = 256;
 
-/** Paces requests to one host: a 429 halves how many may be in flight, and successes widen that again. */
+/**
+ * Paces requests to one host. A 429 halves how many may be in flight and successes widen that again;
+ * a host that states its quota never has more in flight than are left of it.
+ */
 export class HostGate {
   private readonly queue = new PQueue({ concurrency: WIDEST });
+  private width = WIDEST;
   private closedUntilMs = 0;
   private narrowings = 0;
   private successes = 0;
 
   constructor(private readonly host: string) {}
 
-  pass<Reply extends { status: number; retryAfterMs?: number }>(send: () => Promise<Reply>): Promise<Reply> {
+  pass<Reply extends PacedReply>(send: () => Promise<Reply>): Promise<Reply> {
     return this.queue.add(async () => {
       await this.waitUntilOpen();
       const narrowingsAtSend = this.narrowings;
       const reply = await send();
-      if (reply.status !== 429) this.widen();
+      const { status, requestsLeft = Infinity, retryAfterMs = 0 } = reply;
+      if (status !== 429) this.widen();
       // Requests that were in flight together count as one warning.
       else if (narrowingsAtSend === this.narrowings) this.narrow();
-      if (reply.status === 429) this.closedUntilMs = Date.now() + (reply.retryAfterMs ?? 0);
+      if (status === 429 || requestsLeft === 0) {
+        this.closedUntilMs = Math.max(this.closedUntilMs, Date.now() + retryAfterMs);
+      }
+      this.queue.concurrency = Math.max(1, Math.min(this.width, requestsLeft));
       return reply;
     });
   }
@@ -40,13 +54,13 @@ export class HostGate {
   private narrow(): void {
     this.narrowings += 1;
     this.successes = 0;
-    this.queue.concurrency = Math.ceil(Math.min(this.queue.concurrency, this.queue.pending) / 2);
+    this.width = Math.ceil(Math.min(this.width, this.queue.pending) / 2);
   }
 
   private widen(): void {
     this.successes += 1;
-    if (this.successes < this.queue.concurrency * 2) return;
+    if (this.successes < this.width * 2) return;
     this.successes = 0;
-    this.queue.concurrency = Math.min(WIDEST, this.queue.concurrency + 1);
+    this.width = Math.min(WIDEST, this.width + 1);
   }
 }

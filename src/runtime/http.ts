@@ -28,6 +28,8 @@ export interface HttpReply<Body> {
   headers: Record<string, string | undefined>;
   /** How long the host asks us to wait, if it says. */
   retryAfterMs?: number;
+  /** How many more requests its quota allows, if it says. */
+  requestsLeft?: number;
   body: Body;
 }
 
@@ -35,12 +37,12 @@ const DEFAULT_TIMEOUT_MS = 30_000;
 const DEFAULT_MAX_BYTES = 16 * MIB;
 const NEVER_CONNECTED = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|ERR_TLS_|UNABLE_TO_)|CERT/;
 
-function retryAfterMsOf(headers: HttpReply<unknown>['headers']): number | undefined {
-  const resetSeconds = /\br=0\s*;\s*t=(\d+)/.exec(headers.ratelimit ?? '')?.[1];
-  if (resetSeconds) return (Number(resetSeconds) + 1) * 1000;
+function pacingOf(headers: Record<string, string | undefined>): { retryAfterMs?: number; requestsLeft?: number } {
+  const [, left, resetSeconds] = /\br=(\d+)\s*;\s*t=(\d+)/.exec(headers.ratelimit ?? '') ?? [];
+  if (left === '0') return { requestsLeft: 0, retryAfterMs: (Number(resetSeconds) + 1) * 1000 };
   const retryAfter = headers['retry-after'] ?? '';
   const waitMs = /^[\d.]+$/.test(retryAfter) ? Number(retryAfter) * 1000 : Date.parse(retryAfter) - Date.now();
-  return waitMs > 0 ? waitMs : undefined;
+  return { requestsLeft: left ? Number(left) : undefined, retryAfterMs: waitMs > 0 ? waitMs : undefined };
 }
 
 /** Names the host and never the URL, which may be signed. A caller's own abort passes through unchanged. */
@@ -74,7 +76,7 @@ export class Http {
         bodyTimeout: timeoutMs,
       });
       const headers = Object.fromEntries(Object.entries(reply.headers).map(([name, value]) => [name, String(value)]));
-      return { status: reply.statusCode, headers, retryAfterMs: retryAfterMsOf(headers), body: reply.body };
+      return { status: reply.statusCode, headers, ...pacingOf(headers), body: reply.body };
     } catch (error) {
       throw transportError(error, options);
     }

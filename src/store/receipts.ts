@@ -27,9 +27,12 @@ export interface StopEvidence {
   reason: string;
 }
 
-export interface StopReceipt<Evidence extends StopEvidence = StopEvidence> {
+interface Sender {
   runId: string;
   account: string;
+}
+
+export interface StopReceipt<Evidence extends StopEvidence = StopEvidence> extends Sender {
   state: ReceiptState;
   evidence: Evidence;
   sentMs: number;
@@ -59,7 +62,7 @@ const toReceipt = <Evidence extends StopEvidence>(
 export class Receipts {
   constructor(private readonly db: Kysely<ReceiptTables>) {}
 
-  async recordSending(runId: string, account: string, batch: readonly StopEvidence[]): Promise<void> {
+  async recordSending({ runId, account }: Sender, batch: readonly StopEvidence[]): Promise<void> {
     const open = { state: 'sent', sent_ms: Date.now(), settled_ms: null } as const;
     const rows = batch.map((evidence) => ({
       ...open,
@@ -81,15 +84,20 @@ export class Receipts {
       .execute();
   }
 
-  /** Closes the account's open receipts for these tasks, whichever run sent them. */
-  async settle(account: string, taskIds: readonly TaskId[], state: Exclude<ReceiptState, 'sent'>): Promise<void> {
+  /** Records the outcome. `stopped` is final, whatever a late attempt says. */
+  async settle(
+    { runId, account }: Sender,
+    taskIds: readonly TaskId[],
+    state: Exclude<ReceiptState, 'sent'>,
+  ): Promise<void> {
     for (const someIds of chunk(taskIds, ROWS_PER_STATEMENT)) {
       await this.db
         .updateTable('stop_receipts')
         .set({ state, settled_ms: Date.now() })
+        .where('run_id', '=', runId)
         .where('account', '=', account)
         .where('task_id', 'in', someIds)
-        .where('state', '=', 'sent')
+        .where('state', '!=', 'stopped')
         .execute();
     }
   }

@@ -1,0 +1,85 @@
+import { type ModelProfile, profileOfConfig } from '../../domain/blocks';
+import { isFloat32, loadableSets, type WeightOption } from '../../domain/cleanup/loadable-weights';
+import {
+  judgeMemory,
+  type MemoryLimits,
+  type MemoryQuestion,
+  needsWeights,
+  type SizeFact,
+} from '../../domain/cleanup/memory-rule';
+import { MIB } from '../../domain/numbers';
+import { indexedPaths, type ListedFile, narrowToIndex, totalBytes, type WeightSet } from '../../domain/weights';
+import type { Hub, RepositoryAt } from '../../hubs/hub';
+import { ServiceError } from '../../runtime/service-error';
+
+const MAX_BYTES = { config: 8 * MIB, index: 64 * MIB };
+
+async function readJson(hub: Hub, at: RepositoryAt, path: string, maxBytes: number): Promise<unknown> {
+  const text = new TextDecoder().decode(await hub.readFile({ ...at, path, maxBytes }));
+  try {
+    // Python writes Infinity and NaN into configs, and no fact that we need is one.
+    return JSON.parse(text.replace(/([:,[]\s*)(?:-?Infinity|NaN)\b/g, '$1null'));
+  } catch {
+    throw new ServiceError('refused', `${path} of ${at.repository} is not JSON`);
+  }
+}
+
+/** A file that waiting will not make readable is a missing fact, not a failure. */
+function missingIfPermanent(error: unknown): undefined {
+  if (error instanceof ServiceError && !error.isTransient) return undefined;
+  throw error;
+}
+
+/** Undefined when an index leaves it open which files are loaded. */
+async function narrowed(
+  hub: Hub,
+  at: RepositoryAt,
+  set: WeightSet,
+  listing: ListedFile[],
+): Promise<WeightSet | undefined> {
+  if (!set.index) return set;
+  const paths = indexedPaths(await readJson(hub, at, set.index.path, MAX_BYTES.index).catch(missingIfPermanent));
+  return paths && narrowToIndex(set, paths, listing);
+}
+
+function optionsOf(sets: readonly WeightSet[], checkpointShare: number): WeightOption[] {
+  return sets.map(({ format, files }) => ({
+    bytes: (totalBytes(files) ?? 0) * (format === 'gguf' ? 1 : checkpointShare),
+    paths: files.map(({ path }) => path),
+  }));
+}
+
+/** The size of a model, in as much detail as the verdicts on these tasks need: most take one request. */
+export async function fetchSize(
+  hub: Hub,
+  at: RepositoryAt,
+  tasks: readonly MemoryQuestion[],
+  limits: MemoryLimits,
+): Promise<SizeFact> {
+  const listing = await hub.listFiles(at);
+  const repositoryBytes = listing.length > 0 ? totalBytes(listing) : undefined;
+  if (!tasks.some((task) => needsWeights(task, { repositoryBytes }, limits))) return { repositoryBytes };
+
+  const sets: WeightSet[] = [];
+  for (const listed of loadableSets(listing)) {
+    const set = await narrowed(hub, at, listed, listing);
+    // The set that we cannot size may be the smallest.
+    if (!set) return { repositoryBytes, weights: [] };
+    sets.push(set);
+  }
+
+  const whole = { repositoryBytes, weights: optionsOf(sets, 1) };
+  const halved = { repositoryBytes, weights: optionsOf(sets, 0.5) };
+  const dtypeDecides = tasks.some(
+    (t) => judgeMemory(t, whole, limits).action !== judgeMemory(t, halved, limits).action,
+  );
+  if (!dtypeDecides || !listing.some(({ path }) => path === 'config.json')) return whole;
+  return isFloat32(await readJson(hub, at, 'config.json', MAX_BYTES.config).catch(missingIfPermanent)) ? halved : whole;
+}
+
+/** Null when the config is empty. */
+export async function fetchProfile(hub: Hub, at: RepositoryAt): Promise<ModelProfile | null> {
+  const config = await readJson(hub, at, 'config.json', MAX_BYTES.config);
+  const isEmpty = typeof config !== 'object' || !config || Array.isArray(config) || Object.keys(config).length === 0;
+  return isEmpty ? null : profileOfConfig(config as Record<string, unknown>);
+}

@@ -1,0 +1,16 @@
+import type { Services } from '../services';
+import { createOrderActivities } from './orders';
+import { createPlanningActivities } from './planning';
+import { createReportingActivities } from './reporting';
+import { createScanActivities } from './scans';
+import { createStoppingActivities } from './stopping';
+
+export const createCleanupActivities = (services: Services) => ({
+  ...createPlanningActivities(services),
+  ...createScanActivities(services),
+  ...createOrderActivities(services),
+  ...createStoppingActivities(services),
+  ...createReportingActivities(services),
+});
+
+export type CleanupActivities = ReturnType<typeof createCleanupActivities>;

@@ -1,0 +1,78 @@
+import { Context } from '@temporalio/activity';
+import pLimit from 'p-limit';
+import { groupBy } from '../../domain/collections';
+import { DAY_MS } from '../../domain/duration';
+import type { ActiveTask } from '../../domain/task';
+import type { ServiceError } from '../../runtime/service-error';
+import type { Receipts } from '../../store/receipts';
+import type { Attempt } from '../attempt';
+import type { Services } from '../services';
+import { retryIfCurable } from '../settle';
+
+export interface Queue {
+  account: string;
+  tasks: ActiveTask[];
+  /** With any, `tasks` is only a part of the queue. */
+  errors: string[];
+  /** When the reading began. */
+  readMs: number;
+}
+
+const CACHE_KIND = 'cleanup queues';
+
+/** Lists the accounts, in order. A retry of the activity lists only those that have not been read in full. */
+export async function readQueues(
+  { platform, store }: Services,
+  attempt: Attempt,
+  { accounts, concurrency, stage }: { accounts: readonly string[]; concurrency: number; stage: string },
+): Promise<Queue[]> {
+  const { workflowExecution, activityId } = Context.current().info;
+  const keyOf = (account: string): string => `${workflowExecution?.runId}/${activityId}/${account}`;
+  const earlier = await store.cache.getMany<Queue>(CACHE_KIND, accounts.map(keyOf), 0);
+  const errors: ServiceError[] = [];
+  let done = 0;
+
+  const read = async (account: string): Promise<Queue> => {
+    const readMs = Date.now();
+    const { tasks, failures } = await platform.account(account).readQueue(attempt.signal);
+    errors.push(...failures.map(({ error }) => error));
+    attempt.report({ stage, done: (done += 1), total: accounts.length - earlier.size });
+    return { account, tasks, errors: failures.map(({ status, error }) => `${status}: ${error.message}`), readMs };
+  };
+  const queues = await pLimit(concurrency).map(accounts, (name) => earlier.get(keyOf(name))?.value ?? read(name));
+
+  if (errors.length > 0) {
+    const complete = queues.filter((queue) => queue.errors.length === 0);
+    await store.cache.trim(CACHE_KIND, { sinceMs: Date.now() - DAY_MS });
+    await store.cache.putMany(CACHE_KIND, new Map(complete.map((queue) => [keyOf(queue.account), queue])));
+    retryIfCurable(attempt, errors);
+  }
+  return queues;
+}
+
+/**
+ * Closes the receipts that a crash or a lost reply left open, given a complete listing: a task that was sent and is
+ * no longer active counts as stopped by us. Only the run that holds the account may say that one was not stopped.
+ */
+export async function settleOpenReceipts(
+  receipts: Receipts,
+  { account, tasks, readMs }: Omit<Queue, 'errors'>,
+  { holdsAccount }: { holdsAccount: boolean },
+): Promise<void> {
+  const activeIds = new Set(tasks.map(({ taskId }) => taskId));
+  const open = (await receipts.find({ account, state: 'sent' })).filter(({ sentMs }) => sentMs <= readMs);
+  for (const [runId, ofRun] of groupBy(open, (receipt) => receipt.runId)) {
+    const ids = ofRun.map(({ evidence }) => evidence.taskId);
+    await receipts.settle(
+      { runId, account },
+      ids.filter((id) => !activeIds.has(id)),
+      'stopped',
+    );
+    if (holdsAccount)
+      await receipts.settle(
+        { runId, account },
+        ids.filter((id) => activeIds.has(id)),
+        'not_stopped',
+      );
+  }
+}

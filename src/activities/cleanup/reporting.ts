@@ -1,0 +1,46 @@
+import type { Candidate } from '../../domain/cleanup/candidate';
+import type { Plan } from '../../domain/cleanup/plan';
+import { buildReport, byAccountPhaseAndId, type CleanupOutcome, type CleanupResult } from '../../domain/cleanup/report';
+import { joinLeftovers, type Leftovers } from '../../domain/cleanup/stop-order';
+import { cutLists } from '../../domain/cut-lists';
+import type { TaskId } from '../../domain/task-id';
+import type { ReceiptState } from '../../store/receipts';
+import type { Services } from '../services';
+
+export interface ReportRequest {
+  runId: string;
+  planId: string;
+  outcome: CleanupOutcome;
+  except: TaskId[];
+  /** From each recheck of all accounts. */
+  leftoversIds: string[];
+  /** From the accounts' own runs. */
+  leftovers: Leftovers;
+}
+
+export const createReportingActivities = ({ store }: Services) => ({
+  /** What was stopped comes from the receipts, so the report is right however the run ended. */
+  async writeCleanupReport({
+    runId,
+    planId,
+    outcome,
+    except,
+    leftoversIds,
+    leftovers,
+  }: ReportRequest): Promise<CleanupResult> {
+    const receipts = await store.receipts.find<Candidate>({ runId });
+    const tasksThatAre = (state: ReceiptState): Candidate[] =>
+      receipts.filter((receipt) => receipt.state === state).map(({ evidence }) => evidence);
+    const rechecks = await Promise.all(leftoversIds.map((id) => store.documents.get<Leftovers>(id)));
+    const ofAccounts = { ...leftovers, withdrawn: leftovers.withdrawn.toSorted(byAccountPhaseAndId) };
+
+    const report = buildReport(await store.documents.get<Plan>(planId), {
+      ...joinLeftovers([...rechecks, ofAccounts]),
+      outcome,
+      except,
+      stopped: tasksThatAre('stopped'),
+      unconfirmed: tasksThatAre('sent'),
+    });
+    return { ...cutLists(report), reportId: await store.documents.putReport('cleanup', report) };
+  },
+});

@@ -1,0 +1,77 @@
+import { constants, existsSync } from 'node:fs';
+import { access, mkdir, stat, writeFile } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { z } from 'zod';
+import { blockSchema } from '../../domain/blocks';
+import { type CleanupInput, cleanupInputSchema, contextsSchema } from '../../domain/cleanup/input';
+import type { CleanupReport } from '../../domain/cleanup/report';
+import { InputError, messageOf } from '../../domain/errors';
+import { loadSettings } from '../../runtime/settings/load';
+import { readUserData } from '../../runtime/user-files';
+import type { Handler } from '../command';
+import { checkFlags } from '../flags';
+import { withSession } from '../open-session';
+import { say, shellWord } from '../terminal';
+import { followCleanup, LABEL } from './follow';
+import { renderReport, warningsOf } from './render';
+import { applyWorkerFlags, type WorkerFlags } from './worker-flags';
+
+type Flags = Omit<CleanupInput, 'blocks' | 'contexts'> &
+  WorkerFlags & { blocks?: string; contexts?: string; reportPath: string };
+
+/** A bare list, or what `blocks list --json` prints. */
+const blocksFileSchema = z.preprocess(
+  (file) => (file as { blocks?: unknown } | undefined)?.blocks ?? file,
+  z.array(blockSchema),
+);
+
+/** The command as typed, without the values of token flags. */
+const typedCommand = (): string =>
+  ['modelyard', ...process.argv.slice(2).map(shellWord)]
+    .join(' ')
+    .replace(/(--[\w-]+-token)[= ]('[^']*'|\S+)/g, '$1 TOKEN');
+
+/** Before anything is stopped, rather than after. */
+async function checkWritable(reportPath: string): Promise<void> {
+  try {
+    await mkdir(dirname(reportPath), { recursive: true });
+    await access(existsSync(reportPath) ? reportPath : dirname(reportPath), constants.W_OK);
+    if (existsSync(reportPath) && (await stat(reportPath)).isDirectory()) throw new Error(`${reportPath} is a folder`);
+  } catch (error) {
+    throw new InputError(`--report-path: ${messageOf(error)}`);
+  }
+}
+
+const finishedLine = (report: CleanupReport, reportPath: string): string =>
+  `finished certain_oom=${report.certainOomCount} architecture_incompatible=${report.architectureIncompatibleCount} ` +
+  `old_overflow=${report.oldOverflowCount} cancelled=${report.cancelledCount} stop_errors=${report.stopErrors.length} ` +
+  `report=${reportPath}`;
+
+export const cleanup: Handler<Flags> = async (_args, flags) => {
+  const { blocks: blocksPath, contexts: contextsPath, ...others } = flags;
+  const options = Object.entries(others).filter(([name]) => name in cleanupInputSchema.shape);
+  const input = checkFlags(cleanupInputSchema, Object.fromEntries(options));
+  const settings = await loadSettings(flags.config);
+  const blocks = blocksPath === undefined ? [] : await readUserData(blocksPath, blocksFileSchema);
+  const contexts = contextsPath === undefined ? {} : await readUserData(contextsPath, contextsSchema);
+  const needs = await applyWorkerFlags(settings, flags, input.hub ?? settings.hubs.default ?? 'modelscope');
+  await checkWritable(flags.reportPath);
+
+  const report = await withSession(
+    settings,
+    { ...needs, durable: input.execute, usesPlatform: true },
+    async (session) => {
+      if (blocksPath) input.blockUploads = await session.upload(blocks);
+      if (contextsPath) input.contextUploads = await session.upload(Object.entries(contexts));
+      const summary = input.execute ? 'Clean up the queue' : 'Preview a cleanup of the queue';
+      return followCleanup(session, await session.start('cleanupQueue', input, summary));
+    },
+  );
+
+  const problems = [...warningsOf(report), ...(report.failure ? [`error: ${report.failure}`] : [])];
+  await writeFile(flags.reportPath, `${JSON.stringify(report, null, 2)}\n`).catch((error: unknown) =>
+    problems.push(`warning: could not write the report: ${messageOf(error)}`),
+  );
+  for (const line of [...problems, finishedLine(report, flags.reportPath)]) say(`[${LABEL}] ${line}`);
+  return { json: report, text: () => renderReport(report, typedCommand()), failed: report.failure !== null };
+};

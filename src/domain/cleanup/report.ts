@@ -1,0 +1,129 @@
+import { distinct } from '../collections';
+import { countOf } from '../numbers';
+import { type TaskId, taskIdForReport } from '../task-id';
+import { type Candidate, PHASES, isInPhase } from './candidate';
+import { byAccountAndId, type Plan } from './plan';
+import type { Leftovers } from './stop-order';
+import { taskKey } from './survey';
+
+/** How a run ended. Only `executed` and `cancelled` can have stopped anything. */
+export type CleanupOutcome = 'previewed' | 'executed' | 'too_many_stops' | 'rejected' | 'review_expired' | 'cancelled';
+
+export interface Execution extends Leftovers {
+  outcome: CleanupOutcome;
+  stopped: Candidate[];
+  /** Sent, with no word yet on whether they stopped. */
+  unconfirmed: Candidate[];
+  /** Left out by the approval. */
+  except: TaskId[];
+}
+
+export type Reported<Entry> = Entry extends unknown ? Omit<Entry, 'taskId'> & { taskId: number | string } : never;
+
+export const reported = <Entry extends { taskId: TaskId }>(entries: readonly Entry[]): Reported<Entry>[] =>
+  entries.map((entry) => ({ ...entry, taskId: taskIdForReport(entry.taskId) }) as unknown as Reported<Entry>);
+
+const phaseNumber = (candidate: Candidate): number => PHASES.findIndex((phase) => isInPhase(candidate, phase));
+
+export const byAccountPhaseAndId = (left: Candidate, right: Candidate): number =>
+  left.accountIndex - right.accountIndex || phaseNumber(left) - phaseNumber(right) || byAccountAndId(left, right);
+
+function describePlan({ policy, accounts, memory, architecture, age, ...plan }: Plan) {
+  const incomplete = accounts.filter(({ listingErrors }) => listingErrors.length > 0);
+  return {
+    dryRun: !policy.execute,
+    architectureOnly: policy.architectureOnly,
+    memoryBasis: policy.memoryBasis,
+    maxStops: policy.maxStops,
+    recentModelReserveSlots: policy.reservedSlots,
+    recentModelDays: policy.recentModelDays,
+    accounts: accounts.length,
+    accountNames: accounts.map(({ name }) => name),
+    activeScanned: plan.activeScanned,
+    uniqueModels: plan.uniqueModels,
+    listingErrors: Object.fromEntries(incomplete.map(({ index, listingErrors }) => [index, listingErrors])),
+    accountCapacityLimits: accounts.map(({ capacity }) => capacity),
+    oldModelQueueThresholds: accounts.map(({ threshold }) => threshold),
+
+    repositorySizesComplete: memory.sizes.complete,
+    repositorySizeErrors: memory.sizes.errors,
+    certainOomCount: memory.candidates.length,
+    certainOomTasks: reported(memory.candidates),
+    suspectedOomCount: memory.suspects.length,
+    suspectedOomTasks: reported(memory.suspects),
+    skipped: memory.skipped,
+
+    architectureBlockCount: architecture.blockCount,
+    architectureModelConfigsComplete: architecture.configs.complete,
+    architectureModelConfigErrors: architecture.configs.errors,
+    architectureFrameworkCatalog: architecture.catalogs,
+    architectureFrameworkCatalogErrors: architecture.catalogErrors,
+    architectureIncompatibleCount: architecture.candidates.length,
+    architectureIncompatibleTasks: reported(architecture.candidates),
+    architecturePolicySkipped: architecture.skipped,
+
+    modelAgeMetadataComplete: age.ages.complete,
+    modelAgeErrors: age.ages.errors,
+    oldOverflowCount: age.candidates.length,
+    oldOverflowTasks: reported(age.candidates),
+    agePolicySkipped: age.skipped,
+
+    cleanupCandidateCount: plan.candidates.length,
+    cleanupCandidates: reported(plan.candidates),
+  };
+}
+
+/** A renewed plan checks a task twice, and a failed step may have stopped some of its tasks: each counts once. */
+function describeExecution({ stopped, withdrawn, goneKeys, errors, ...execution }: Execution) {
+  const stoppedKeys = new Set(stopped.map(taskKey));
+  const gone = distinct(goneKeys).filter((key) => !stoppedKeys.has(key));
+  const endedKeys = new Set([...stoppedKeys, ...gone]);
+  const spared = new Map(withdrawn.filter((entry) => !endedKeys.has(taskKey(entry))).map((e) => [taskKey(e), e]));
+  const stopErrors = errors.map(({ taskIds, ...error }) => ({
+    ...error,
+    taskIds: taskIds?.filter((taskId) => !stoppedKeys.has(taskKey({ ...error, taskId }))).map(taskIdForReport),
+  }));
+  return {
+    cancelledCount: stopped.length,
+    cancelledTasks: reported(stopped.toSorted(byAccountPhaseAndId)),
+    unconfirmedTasks: reported(execution.unconfirmed),
+    noLongerActiveCount: gone.length,
+    policyNoLongerAppliesCount: spared.size,
+    policyNoLongerAppliesTasks: reported([...spared.values()]),
+    excludedTaskIds: execution.except.map(taskIdForReport),
+    stopErrors,
+  };
+}
+
+function failureOf({ accounts, candidates, policy }: Plan, { outcome, errors }: Execution): string | null {
+  if (outcome === 'too_many_stops') {
+    return (
+      `nothing was stopped: the plan has ${countOf(candidates.length, 'task')}, over the limit of ${policy.maxStops}. ` +
+      'Raise it with --max-stops, or approve the plan with --review'
+    );
+  }
+  if (outcome === 'cancelled') return 'the run was cancelled';
+  if (accounts.every(({ listingErrors }) => listingErrors.length > 0)) return 'no account could be listed in full';
+  return errors.length > 0 ? `the run ended with ${countOf(errors.length, 'stop error')}` : null;
+}
+
+export type CleanupReport = {
+  outcome: CleanupOutcome;
+  /** Why the run counts as failed, if it does. */
+  failure: string | null;
+} & ReturnType<typeof describePlan> &
+  ReturnType<typeof describeExecution>;
+
+/** What the workflow returns: the report with long lists cut, and the id of the whole one. */
+export type CleanupResult = CleanupReport & { reportId: string; truncated: boolean };
+
+export function buildReport(plan: Plan, execution: Execution): CleanupReport {
+  const { outcome } = execution;
+  return { outcome, failure: failureOf(plan, execution), ...describePlan(plan), ...describeExecution(execution) };
+}
+
+/** What the `plan` query answers. A plan of thousands is cut; the document `planId` has it whole. */
+export type PlanUnderReview = { planId: string } & Pick<
+  CleanupReport,
+  'accountNames' | 'cleanupCandidateCount' | 'cleanupCandidates'
+>;

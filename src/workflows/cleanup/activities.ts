@@ -1,0 +1,30 @@
+import { ActivityCancellationType, proxyActivities } from '@temporalio/workflow';
+import type { CleanupActivities } from '../../activities/cleanup';
+import { STORE_ACTIVITY } from '../run';
+
+// These activities give up on a failing service by themselves, after three attempts, and go on without its facts.
+// The further attempts are for rate limits and lost workers.
+const SERVICE_ACTIVITY = {
+  heartbeatTimeout: '10s',
+  retry: { initialInterval: '500ms', maximumInterval: '30s', maximumAttempts: 12 },
+} as const;
+
+export const { readCleanupPolicy, writePlan, readPlanForReview, writeCleanupReport } =
+  proxyActivities<CleanupActivities>(STORE_ACTIVITY);
+
+export const { listQueues, recheckQueues } = proxyActivities<CleanupActivities>({
+  ...SERVICE_ACTIVITY,
+  startToCloseTimeout: '10 minutes',
+});
+
+export const { scanSizes, scanArchitectures, scanAges } = proxyActivities<CleanupActivities>({
+  ...SERVICE_ACTIVITY,
+  startToCloseTimeout: '30 minutes',
+});
+
+export const { recheckAndStop } = proxyActivities<CleanupActivities>({
+  ...SERVICE_ACTIVITY,
+  startToCloseTimeout: '3 minutes',
+  // A cancelled run must still learn what its last batch did.
+  cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
+});

@@ -1,0 +1,106 @@
+import { CancellationScope, isCancellation, uuid4, workflowInfo } from '@temporalio/workflow';
+import type { PlanSummary } from '../../activities/cleanup/planning';
+import { type CleanupInput, cleanupInputSchema } from '../../domain/cleanup/input';
+import type { CleanupOutcome, CleanupResult } from '../../domain/cleanup/report';
+import { joinLeftovers, type Leftovers, type OrderSummary } from '../../domain/cleanup/stop-order';
+import type { CleanupPolicy } from '../../domain/cleanup/survey';
+import { durationMs } from '../../domain/duration';
+import type { TaskId } from '../../domain/task-id';
+import { beginRun, setProgress } from '../run';
+import { readCleanupPolicy, recheckQueues, writeCleanupReport } from './activities';
+import { failedOrder, handOver } from './hand-over';
+import { makePlan } from './make-plan';
+import { awaitReview } from './review';
+
+interface Run {
+  runId: string;
+  policy: CleanupPolicy;
+  firstPlan: PlanSummary;
+  renewPlan: () => Promise<PlanSummary>;
+  /** What the run has learned so far, for the report however it ends. */
+  except: TaskId[];
+  leftoversIds: string[];
+  accountResults: Leftovers[];
+}
+
+const MAX_RENEWALS = 5;
+
+/** Finds the queued tasks that cannot pass or that crowd out recent models, and with `execute` stops them. */
+export async function cleanupQueue(input?: CleanupInput): Promise<CleanupResult> {
+  const parsed = await beginRun(cleanupInputSchema, input);
+  const { review = false, blocks, contexts, blockUploads, contextUploads, ...overrides } = parsed;
+  const policy = { ...(await readCleanupPolicy()), ...overrides };
+  const plan = (): Promise<PlanSummary> => makePlan(policy, { blocks, contexts, blockUploads, contextUploads });
+
+  // Unlike Temporal's run id, this one survives a reset, so the report still counts the earlier stops.
+  const runId = `${workflowInfo().workflowId}/${uuid4()}`;
+  const firstPlan = await plan();
+  const run: Run = { runId, policy, firstPlan, renewPlan: plan, except: [], leftoversIds: [], accountResults: [] };
+
+  const outcome = await decideAndStop(run, review).catch((error: unknown) => {
+    if (isCancellation(error)) return 'cancelled' as const;
+    throw error;
+  });
+  return CancellationScope.nonCancellable(() => report(run, outcome));
+}
+
+async function decideAndStop(run: Run, review: boolean): Promise<CleanupOutcome> {
+  const { policy, firstPlan } = run;
+  if (!policy.execute) return 'previewed';
+  if (firstPlan.candidateCount === 0) return 'executed';
+
+  if (review) {
+    const decision = await awaitReview(firstPlan, policy.reviewTimeout);
+    if (decision.outcome !== 'approved') return decision.outcome;
+    run.except = decision.except;
+  } else if (firstPlan.candidateCount > (policy.maxStops ?? Infinity)) {
+    return 'too_many_stops';
+  }
+
+  await stopPlannedTasks(run);
+  return 'executed';
+}
+
+/** Rechecks all accounts, then takes them in turn. A plan that has grown old is made again first. */
+async function stopPlannedTasks(run: Run): Promise<void> {
+  const { runId, policy, firstPlan, except } = run;
+  const finished: number[] = [];
+  let planIsOld = Date.now() >= firstPlan.plannedMs + durationMs(policy.planLifetime);
+  let unfinished: OrderSummary[] = [];
+
+  for (let renewals = 0; renewals <= MAX_RENEWALS; renewals += 1) {
+    const { planId } = planIsOld ? await run.renewPlan() : firstPlan;
+    setProgress({ stage: 'rechecking queues' });
+    const recheck = await recheckQueues({ runId, firstPlanId: firstPlan.planId, planId, except, finished });
+    run.leftoversIds.push(recheck.leftoversId);
+    finished.push(...recheck.failedAccounts);
+
+    for (const order of recheck.orders) {
+      const result = await handOver(order, policy.busyTimeout);
+      run.accountResults.push(result);
+      planIsOld = result.planIsOld;
+      if (planIsOld) break;
+      finished.push(order.accountIndex);
+    }
+    unfinished = recheck.orders.filter(({ accountIndex }) => !finished.includes(accountIndex));
+    if (unfinished.length === 0) return;
+  }
+  const problem = `plan_too_old: it passed cleanup.planLifetime (${policy.planLifetime}) again and again`;
+  run.accountResults.push(...unfinished.map((order) => failedOrder(order, problem)));
+}
+
+async function report(run: Run, outcome: CleanupOutcome): Promise<CleanupResult> {
+  const { runId, firstPlan, except, leftoversIds } = run;
+  const leftovers = joinLeftovers(run.accountResults);
+  const result = await writeCleanupReport({
+    runId,
+    planId: firstPlan.planId,
+    outcome,
+    except,
+    leftoversIds,
+    leftovers,
+  });
+  const counts = `${result.cleanupCandidateCount} planned, ${result.cancelledCount} stopped`;
+  setProgress({ stage: outcome.replaceAll('_', ' '), subject: counts });
+  return result;
+}

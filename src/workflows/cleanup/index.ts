@@ -1,0 +1,2 @@
+export { cleanupQueue } from './cleanup-queue';
+export { stopAccountTasks } from './stop-account-tasks';
