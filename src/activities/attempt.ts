@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { Context } from '@temporalio/activity';
 import type { Progress } from '../domain/progress';
 
@@ -20,6 +21,8 @@ const SAFE_SHARE_OF_TIMEOUT = 0.7;
 export async function withHeartbeat<Result>(work: (attempt: Attempt) => Promise<Result>): Promise<Result> {
   const context = Context.current();
   const { info, cancellationSignal: signal } = context;
+  // Every request in flight listens to it.
+  setMaxListeners(0, signal);
   const deadlineMs = Date.now() + info.startToCloseTimeoutMs * SAFE_SHARE_OF_TIMEOUT;
   let progress: Progress | undefined;
   let lastBeatMs = Date.now();

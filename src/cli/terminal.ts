@@ -6,7 +6,7 @@ export const plain = (text: string): string => stripVTControlCharacters(text).re
 
 /** Colour, where standard output is a terminal that wants it. */
 export const paint = (style: Parameters<typeof styleText>[0], text: string): string =>
-  styleText(style, text, { stream: process.stdout });
+  process.stdout.isTTY ? styleText(style, text) : text;
 
 /** One line of progress or warning, on standard error. */
 export const say = (line: string): void => void process.stderr.write(`${plain(line)}\n`);

@@ -37,7 +37,7 @@ function affects({ when, times = Infinity }: Fault, request: SandboxRequest): bo
   if (times <= 0) return false;
   if (typeof when === 'string') return when === request.url.pathname;
   if (when instanceof RegExp) return when.test(request.url.pathname + request.url.search);
-  return when?.(request) ?? true;
+  return when ? when(request) : true;
 }
 
 async function write(response: ServerResponse, { status = 200, headers, body = '' }: SandboxReply): Promise<void> {
