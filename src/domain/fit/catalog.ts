@@ -15,8 +15,8 @@ const isLeftOut = (value: unknown): boolean =>
 /** Two values disagree only when both are given. */
 const agree = (left: unknown, right: unknown): boolean => isLeftOut(left) || isLeftOut(right) || left === right;
 
-export const isEntryFor = (entry: RawSpec, spec: RawSpec): boolean =>
-  modelOf(entry).toLowerCase() === modelOf(spec).replace(/@.*/, '').toLowerCase() && agree(entry.source, spec.source);
+/** Equal for a spec and the catalog's entries for its model, whatever the revision. */
+export const catalogKey = (spec: RawSpec): string => modelOf(spec).replace(/@.*/, '').toLowerCase();
 
 /** What the first entry for this model, file and backend gives, of the things that the spec leaves out. */
 export function catalogDefaults(spec: RawSpec, catalog: readonly RawSpec[]): RawSpec {
@@ -24,7 +24,7 @@ export function catalogDefaults(spec: RawSpec, catalog: readonly RawSpec[]): Raw
   const fileOf = (of: RawSpec): unknown => of.huggingface_filename ?? of.model_scope_file_path;
   const entry = catalog.find(
     (other) =>
-      isEntryFor(other, spec) && agree(backendOf(other), backendOf(spec)) && agree(fileOf(other), fileOf(spec)),
+      catalogKey(other) === catalogKey(spec) && agree(other.source, spec.source) && agree(backendOf(other), backendOf(spec)) && agree(fileOf(other), fileOf(spec)),
   );
   const keys = DEFAULTED_KEYS.filter((key) => isLeftOut(spec[key]) && !isLeftOut(entry?.[key]));
   return Object.fromEntries(keys.map((key) => [key, entry?.[key]]));

@@ -24,13 +24,17 @@ export const optionsSchema = z.object({
 });
 export type EvaluationOptions = z.output<typeof optionsSchema>;
 
+/** `gguf` is there when a folder holds GGUF files beside a checkpoint. */
+const localModelSchema = z.object({ usual: modelFactsSchema, gguf: modelFactsSchema.optional() });
+export type LocalModel = z.infer<typeof localModelSchema>;
+
 export const evaluationInputSchema = z
   .strictObject({
     models: z.array(z.string().trim().max(4096)).max(MAX_MODELS, TOO_MANY).default([]),
     specs: z.array(rawSpecSchema).max(MAX_MODELS, TOO_MANY).default([]),
     catalog: z.array(rawSpecSchema).default([]),
     /** By path, what the command read from folders on its own machine. The worker opens none. */
-    localModels: z.record(z.string(), modelFactsSchema).default({}),
+    localModels: z.record(z.string(), localModelSchema).default({}),
     gpus: z.array(z.string().trim().min(1).max(200)).max(100).default([]),
     gpuMemory: z.number().positive().max(100_000, 'expected GiB, such as 80').optional(),
     fleet: fleetFileSchema.optional(),

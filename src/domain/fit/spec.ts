@@ -76,8 +76,10 @@ export type Source = { reference: ModelReference; file?: string } | { localPath:
 
 export const isLocalPath = (model: string): boolean => /^(\/|\.{1,2}(\/|$)|~\/)/.test(model);
 
+export const specOfPath = (path: string): RawSpec => ({ source: 'local_path', local_path: path });
+
 export function specOfModel(model: string, defaultHub: HubName): RawSpec {
-  if (isLocalPath(model)) return { source: 'local_path', local_path: model };
+  if (isLocalPath(model)) return specOfPath(model);
   const reference = parseModelReference(model, defaultHub);
   const id = formatModelReference(reference).replace(/^\w+:/, '');
   return reference.hub === 'huggingface'

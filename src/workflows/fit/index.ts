@@ -1,1 +1,1 @@
-export {};
+export { evaluateModels } from './evaluate-models';

@@ -1,0 +1,117 @@
+import { ownValue } from '../../domain/collections';
+import { InputError } from '../../domain/errors';
+import { evaluate, type Evaluation, failedEverywhere, type Finding } from '../../domain/fit/evaluation';
+import { type ModelFacts, NO_FACTS } from '../../domain/fit/facts';
+import { type Deployment, deploymentOf } from '../../domain/fit/job';
+import { unmeasured } from '../../domain/fit/judge';
+import type { PendingModel } from '../../domain/fit/report';
+import type { ModelReference } from '../../domain/model-reference';
+import { ServiceError } from '../../runtime/service-error';
+import type { Services } from '../services';
+import { readCommit } from './hub-facts';
+import type { Plan, PlannedModel } from './plan';
+import { digestOf, ResultCache } from './result-cache';
+
+export interface Evaluated {
+  at: number;
+  results: Evaluation[];
+  isUnreachable: boolean;
+}
+
+/** The hub failed in a way that waiting may cure. `ifFinal` is the result if it is not asked again. */
+export interface Setback {
+  pending: PendingModel;
+  error: ServiceError;
+  ifFinal: () => Evaluated;
+}
+
+/** A hub that kept us waiting this long before it failed is not asked again. */
+const PATIENCE_MS = 20_000;
+const NOT_SENT = 'a local folder is read by the command `modelyard evaluate`, and not by the worker';
+
+/** Evaluates the models of one plan. Whatever goes wrong with a model is that model's result. */
+export class Evaluator {
+  private readonly facts: ResultCache<ModelFacts>;
+  private readonly findings: ResultCache<Finding[]>;
+  private readonly targetsDigest: string;
+
+  constructor(
+    private readonly services: Services,
+    private readonly plan: Plan,
+    private readonly signal: AbortSignal,
+  ) {
+    this.facts = new ResultCache(services, 'fit-facts', plan.refresh);
+    this.findings = new ResultCache(services, 'fit-findings', plan.refresh);
+    this.targetsDigest = digestOf(plan.targets);
+  }
+
+  async evaluate(pending: PendingModel): Promise<Evaluated | Setback> {
+    const planned = this.plan.models[pending.at] as PlannedModel;
+    if ('fault' in planned) return this.invalid(pending, planned.fault, 'unknown');
+    let deployment: Deployment;
+    try {
+      deployment = deploymentOf(planned.spec, planned.catalog, this.plan.options);
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      return this.invalid(pending, error.message, 'no');
+    }
+    const { source } = deployment;
+    if ('reference' in source) return this.onHub(pending, deployment, source.reference);
+    const local = ownValue(this.plan.localModels, source.localPath) ?? { usual: { ...NO_FACTS, problem: NOT_SENT } };
+    const facts = (deployment.choice.format === 'gguf' && local.gguf) || local.usual;
+    const findings = evaluate(deployment, facts, this.plan.targets);
+    return this.resultOf(pending, findings, { error: facts.problem, isUnreachable: !facts.format });
+  }
+
+  async saveCaches(): Promise<void> {
+    await this.facts.save();
+    await this.findings.save();
+  }
+
+  private async onHub(pending: PendingModel, deployment: Deployment, reference: ModelReference): Promise<Evaluated | Setback> {
+    const startedMs = Date.now();
+    const hub = this.services.hubs[reference.hub];
+    const { repository, revision } = reference;
+    let { commit } = pending;
+    try {
+      commit ??= (await hub.pinRevision({ repository, revision, signal: this.signal })).commit;
+      const factsKey = digestOf([hub.name, hub.endpoint, repository, commit, deployment.choice]);
+      const findingsKey = digestOf([factsKey, deployment, this.targetsDigest]);
+      const known = await this.findings.get(findingsKey);
+      if (known) return this.resultOf({ ...pending, commit }, known, { cached: true });
+
+      const cachedFacts = await this.facts.get(factsKey);
+      const facts = cachedFacts ?? (await readCommit(hub, { repository, commit, signal: this.signal }, deployment.choice)).facts;
+      const findings = evaluate(deployment, facts, this.plan.targets);
+      const isSound = !facts.problem && facts.warnings.length === 0;
+      if (isSound) this.findings.set(findingsKey, findings);
+      if (isSound && !cachedFacts) this.facts.set(factsKey, facts);
+      return this.resultOf({ ...pending, commit }, findings, { error: facts.problem });
+    } catch (error) {
+      if (!(error instanceof ServiceError)) throw error;
+      const ifFinal = (): Evaluated => {
+        const findings = evaluate(deployment, { ...NO_FACTS, problem: error.message }, this.plan.targets);
+        return this.resultOf({ ...pending, commit }, findings, { error: error.message, isUnreachable: true });
+      };
+      const wasSilent = error.kind === 'interrupted' && Date.now() - startedMs > PATIENCE_MS;
+      return error.isTransient && !wasSilent ? { pending: { ...pending, commit }, error, ifFinal } : ifFinal();
+    }
+  }
+
+  private invalid(pending: PendingModel, fault: string, verdict: 'no' | 'unknown'): Evaluated {
+    const { cards = 1, maxModelLen = 0 } = this.plan.options;
+    const findings = failedEverywhere(this.plan.targets, 'spec', unmeasured(verdict, [fault], cards, maxModelLen));
+    return this.resultOf(pending, findings, verdict === 'no' ? {} : { error: fault, isUnreachable: true });
+  }
+
+  private resultOf(
+    { at, commit }: PendingModel,
+    findings: Finding[],
+    { cached = false, error, isUnreachable = false }: { cached?: boolean; error?: string; isUnreachable?: boolean },
+  ): Evaluated {
+    const planned = this.plan.models[at] as PlannedModel;
+    const name = 'spec' in planned && typeof planned.spec.name === 'string' ? planned.spec.name : undefined;
+    const results = findings.map((finding) => ({ model: planned.model, name, ...finding, commit, cached, error }));
+    return { at, results, isUnreachable };
+  }
+}

@@ -1,0 +1,25 @@
+import type { Evaluation } from './evaluation';
+import type { Verdict } from './judge';
+
+export interface EvaluationReport {
+  /** Model by model in the order asked for, and within a model target by target. */
+  results: Evaluation[];
+  counts: Record<Verdict, number>;
+  models: number;
+  /** How many of the models could not be looked at: not found, refused, or their hub failed. */
+  unreachableModels: number;
+}
+
+export interface EvaluationResult extends EvaluationReport {
+  reportId: string;
+  /** `results` holds only the first ones; the stored report has them all. */
+  isCut: boolean;
+}
+
+/** A model that still has to be evaluated, by its place in the plan. */
+export interface PendingModel {
+  at: number;
+  /** Kept from an earlier try, which spares the hub's quota a request. */
+  commit?: string;
+  failures?: number;
+}
