@@ -1,3 +1,8 @@
+import { evaluate } from '../../src/domain/fit/evaluation';
+import { workersOf } from '../../src/domain/fit/fleet';
+import { findGpu, knownGpus } from '../../src/domain/fit/gpu-table';
+import { fleetFileSchema } from '../../src/domain/fit/gpustack-workers';
+import { deploymentOf } from '../../src/domain/fit/job';
 import { readFacts } from '../../src/domain/fit/read-facts';
 import { GIB } from '../../src/domain/numbers';
 import { ggufHeader, ggufMetadata } from '../../src/sandbox/model-headers';
@@ -44,10 +49,14 @@ export const QWEN_72B = 'qwen2.5-72b-instruct-tp2-h100';
 export const GEMMA_27B = 'gemma-3-27b-it-tp1-h100';
 export const HYBRID_27B = 'qwen3.8-27b-fp8-tp2-rtx3090';
 
-export const LLAMA_GGUF = {
-  block_count: 32,
-  context_length: 131072,
-  embedding_length: 4096,
-  'attention.head_count': 32,
-  'attention.head_count_kv': 8,
-};
+const GPUS = knownGpus({ builtinGpus: true, gpus: {} });
+
+/** The six checks for a spec of the repository `acme/model`, on a named GPU or on a fleet in either form. */
+export function evaluateOn(target, facts, spec = {}, options = {}, catalog = []) {
+  const deployment = deploymentOf({ huggingface_repo_id: 'acme/model', ...spec }, catalog, options);
+  const targets =
+    typeof target === 'string'
+      ? { gpus: [findGpu(GPUS, target)] }
+      : { gpus: [], fleet: workersOf(fleetFileSchema.parse(target), GPUS) };
+  return evaluate(deployment, facts, { ...targets, alternatives: [GPUS] })[0];
+}

@@ -68,7 +68,11 @@ export class Evaluator {
     await this.findings.save();
   }
 
-  private async onHub(pending: PendingModel, deployment: Deployment, reference: ModelReference): Promise<Evaluated | Setback> {
+  private async onHub(
+    pending: PendingModel,
+    deployment: Deployment,
+    reference: ModelReference,
+  ): Promise<Evaluated | Setback> {
     const startedMs = Date.now();
     const hub = this.services.hubs[reference.hub];
     const { repository, revision } = reference;
@@ -81,7 +85,8 @@ export class Evaluator {
       if (known) return this.resultOf({ ...pending, commit }, known, { cached: true });
 
       const cachedFacts = await this.facts.get(factsKey);
-      const facts = cachedFacts ?? (await readCommit(hub, { repository, commit, signal: this.signal }, deployment.choice)).facts;
+      const facts =
+        cachedFacts ?? (await readCommit(hub, { repository, commit, signal: this.signal }, deployment.choice)).facts;
       const findings = evaluate(deployment, facts, this.plan.targets);
       const isSound = !facts.problem && facts.warnings.length === 0;
       if (isSound) this.findings.set(findingsKey, findings);

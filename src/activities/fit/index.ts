@@ -30,7 +30,10 @@ const LONGEST_WAIT_MS = 15 * 60_000;
 const RESULT_CHARACTERS = 300_000;
 
 /** A spent quota is no fault of the model's, unless one model at a time makes no headway either. */
-function settle(outcomes: (Evaluated | Setback)[], concurrency: number): { finished: Evaluated[] } & Omit<BatchOutcome, 'partId'> {
+function settle(
+  outcomes: (Evaluated | Setback)[],
+  concurrency: number,
+): { finished: Evaluated[] } & Omit<BatchOutcome, 'partId'> {
   const finished = outcomes.filter((outcome) => 'results' in outcome);
   const isStuck = concurrency === 1 && finished.length === 0;
   const settled = { finished, deferred: [] as PendingModel[], waitMs: 0, isRateLimited: false };
@@ -53,7 +56,12 @@ function reportOf(evaluated: Evaluated[]): EvaluationReport {
   const results = evaluated.toSorted((left, right) => left.at - right.at).flatMap((model) => model.results);
   const counts = { fits: 0, tight: 0, no: 0, unknown: 0 };
   for (const { verdict } of results) counts[verdict] += 1;
-  return { results, counts, models: evaluated.length, unreachableModels: evaluated.filter((model) => model.isUnreachable).length };
+  return {
+    results,
+    counts,
+    models: evaluated.length,
+    unreachableModels: evaluated.filter((model) => model.isUnreachable).length,
+  };
 }
 
 export function createFitActivities(services: Services) {
@@ -86,7 +94,9 @@ export function createFitActivities(services: Services) {
       const report = reportOf(parts.flat());
       const reportId = await store.documents.putReport('evaluation', report);
       let characters = 0;
-      const cut = report.results.findIndex((result) => (characters += JSON.stringify(result).length) > RESULT_CHARACTERS);
+      const cut = report.results.findIndex(
+        (result) => (characters += JSON.stringify(result).length) > RESULT_CHARACTERS,
+      );
       return { ...report, results: cut < 0 ? report.results : report.results.slice(0, cut), isCut: cut >= 0, reportId };
     },
   };

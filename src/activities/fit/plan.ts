@@ -39,7 +39,9 @@ function requireGpu(gpus: readonly NamedGpu[], typed: string): NamedGpu {
 function targetsOf({ gpus: names, gpuMemory, fleet, cluster }: EvaluationRequest, settings: Settings): Targets {
   const known = knownGpus(settings);
   const platform = known.filter(({ name }) => Object.hasOwn(platformGpuTable(settings), name));
-  const named = distinct(names.flatMap((name) => (name.toLowerCase() === PLATFORM ? platform : requireGpu(known, name))));
+  const named = distinct(
+    names.flatMap((name) => (name.toLowerCase() === PLATFORM ? platform : requireGpu(known, name))),
+  );
   const workers = fleet && workersOf(fleet, known);
   const clusters = distinct(workers?.map((worker) => worker.cluster) ?? []);
   if (cluster !== undefined && !clusters.includes(cluster)) {
@@ -62,7 +64,11 @@ async function catalogOfSettings({ baseDir, evaluation: { catalog } }: Settings)
 export async function planOf(request: EvaluationRequest, settings: Settings): Promise<Plan> {
   const targets = targetsOf(request, settings);
   const entries = groupBy([...request.catalog, ...(await catalogOfSettings(settings))], catalogKey);
-  const planned = (model: string, spec: RawSpec): PlannedModel => ({ model, spec, catalog: entries.get(catalogKey(spec)) ?? [] });
+  const planned = (model: string, spec: RawSpec): PlannedModel => ({
+    model,
+    spec,
+    catalog: entries.get(catalogKey(spec)) ?? [],
+  });
   const plannedByName = (model: string): PlannedModel => {
     if (Object.hasOwn(request.localModels, model)) return planned(model, specOfPath(model));
     try {
@@ -72,9 +78,20 @@ export async function planOf(request: EvaluationRequest, settings: Settings): Pr
       return { model, fault: error.message };
     }
   };
-  const models = [...distinct(request.models).map(plannedByName), ...request.specs.map((spec) => planned(modelOf(spec), spec))];
+  const models = [
+    ...distinct(request.models).map(plannedByName),
+    ...request.specs.map((spec) => planned(modelOf(spec), spec)),
+  ];
   if (models.length * (targets.gpus.length + 1) > MAX_RESULTS) {
-    throw new InputError(`${models.length} models on ${targets.gpus.length} GPUs are more than ${MAX_RESULTS} results: split the run`);
+    throw new InputError(
+      `${models.length} models on ${targets.gpus.length} GPUs are more than ${MAX_RESULTS} results: split the run`,
+    );
   }
-  return { models, targets, options: optionsSchema.parse(request), localModels: request.localModels, refresh: request.refresh };
+  return {
+    models,
+    targets,
+    options: optionsSchema.parse(request),
+    localModels: request.localModels,
+    refresh: request.refresh,
+  };
 }

@@ -13,7 +13,11 @@ export function registerEvaluate(program: Command): void {
     .option('--cluster <name>', 'only this cluster of the fleet')
     .option('--cards <n>', 'cards per replica (default: 1, or on a fleet as few as will do)', number)
     .option('--max-model-len <tokens>', "the context to judge at (default: the model's limit, at most 8192)", number)
-    .option('--utilization <fraction>', "the share of each card that the engine may use (default: the engine's)", number)
+    .option(
+      '--utilization <fraction>',
+      "the share of each card that the engine may use (default: the engine's)",
+      number,
+    )
     .option('--kv-dtype <type>', 'the type of the KV cache, such as fp8 or q8_0')
     .option('--dtype <type>', 'the type that the weights are served in, such as float32')
     .option('--backend <name>', "vllm, sglang, llamacpp, mindie, voxbox or custom (default: by the model's format)")

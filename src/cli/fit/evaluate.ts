@@ -43,7 +43,11 @@ const readSpecs = async (path: string | undefined): Promise<RawSpec[]> =>
   path === undefined ? [] : (await readUserData(path, specFileSchema)).map(withoutSecrets);
 
 /** As with the engines themselves, a folder that exists wins over a repository of the same name. */
-async function readLocalModels(models: string[], specs: RawSpec[], ggufFile?: string): Promise<Record<string, LocalModel>> {
+async function readLocalModels(
+  models: string[],
+  specs: RawSpec[],
+  ggufFile?: string,
+): Promise<Record<string, LocalModel>> {
   const paths = [
     ...models.filter((model) => isLocalPath(model) || existsSync(model)),
     ...specs.flatMap(({ local_path: path }) => (typeof path === 'string' && path.trim()) || []),
@@ -87,7 +91,10 @@ export const evaluate: Handler<Flags> = async (models, flags) => {
   const input = await inputOf(models, flags);
   const summary = `Evaluate ${countOf((input.models?.length ?? 0) + (input.specs?.length ?? 0), 'model')}`;
   const report = await withSession(settings, {}, async (session) => {
-    const { isCut, ...result } = await session.run<EvaluationResult>('evaluateModels', input, { label: 'evaluate', summary });
+    const { isCut, ...result } = await session.run<EvaluationResult>('evaluateModels', input, {
+      label: 'evaluate',
+      summary,
+    });
     return isCut ? { ...result, ...(await session.readDocument<EvaluationReport>(result.reportId)) } : result;
   });
   // Any verdict is an answer. The run has failed only if there was no model to give one for.

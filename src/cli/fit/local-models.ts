@@ -21,7 +21,8 @@ async function listFolder(root: string, depth: number): Promise<ListedFile[]> {
   let seen = 0;
   for (const folder of folders) {
     const names = (await readdir(join(root, folder))).filter((name) => !name.startsWith('.'));
-    if ((seen += names.length) > MAX_ENTRIES) throw new Error(`more than ${MAX_ENTRIES} files: name the model's own folder`);
+    if ((seen += names.length) > MAX_ENTRIES)
+      throw new Error(`more than ${MAX_ENTRIES} files: name the model's own folder`);
     for (const path of names.map((name) => folder + name)) {
       const stats = await stat(join(root, path)).catch(() => undefined);
       if (stats?.isFile()) files.push({ path, sizeBytes: stats.size });
@@ -40,7 +41,8 @@ export async function readLocalModel(typed: string, ggufFile?: string): Promise<
     const files: ModelFiles = {
       listing: await listFolder(root, isFile ? 0 : MAX_DEPTH),
       readWhole: (name) => readFile(join(root, name)),
-      readRange: (name, start, length) => buffer(createReadStream(join(root, name), { start, end: start + length - 1 })),
+      readRange: (name, start, length) =>
+        buffer(createReadStream(join(root, name), { start, end: start + length - 1 })),
       mustWait: () => false,
     };
     const usual = await readFacts(files, { file: isFile && /\.gguf$/i.test(path) ? basename(path) : ggufFile });

@@ -6,7 +6,10 @@ import type { EvaluationReport } from '../../domain/fit/report';
 import { countOf, formatBytes, sum } from '../../domain/numbers';
 import { type Cell, paint, plain, shellWord, table } from '../terminal';
 
-const COLOURS = { fits: 'green', tight: 'yellow', no: 'red', unknown: 'gray' } as const satisfies Record<Verdict, string>;
+const COLOURS = { fits: 'green', tight: 'yellow', no: 'red', unknown: 'gray' } as const satisfies Record<
+  Verdict,
+  string
+>;
 const BAR_WIDTH = 48;
 const PARTS = [
   { key: 'weightsBytes', name: 'weights', mark: '█', colour: 'blue' },
@@ -37,14 +40,19 @@ function barOf(result: Evaluation): string[] {
   cells.splice(cellsOf(budgetBytes), 0, paint('bold', '│'));
   return [
     `${cells.join('')}  ${formatBytes(needBytes)} of ${formatBytes(budgetBytes)} usable${result.cards > 1 ? ', per card' : ''}`,
-    parts.map(({ key, name, mark, colour }) => `${paint(colour, mark)} ${name} ${formatBytes(perCard[key] ?? 0)}`).join('   '),
+    parts
+      .map(({ key, name, mark, colour }) => `${paint(colour, mark)} ${name} ${formatBytes(perCard[key] ?? 0)}`)
+      .join('   '),
   ];
 }
 
 function clusterLines({ clusters = [], reasons }: Evaluation): [string, string][] {
   return clusters.flatMap(({ cluster, verdict, resourceClaim, placement, schedulingMessages }) => {
-    const where = placement.map(({ worker, gpus }) => `${worker} (${gpus.length > 0 ? `GPU ${gpus.join(', ')}` : 'CPU'})`).join(', ');
-    const claim = resourceClaim && `${formatBytes(resourceClaim.vram)} of VRAM and ${formatBytes(resourceClaim.ram)} of RAM`;
+    const where = placement
+      .map(({ worker, gpus }) => `${worker} (${gpus.length > 0 ? `GPU ${gpus.join(', ')}` : 'CPU'})`)
+      .join(', ');
+    const claim =
+      resourceClaim && `${formatBytes(resourceClaim.vram)} of VRAM and ${formatBytes(resourceClaim.ram)} of RAM`;
     const messages = schedulingMessages.filter((message) => !reasons.includes(message));
     return [claim ? `${verdict} on ${where}, claiming ${claim}` : verdict, ...messages].map(
       (line, at): [string, string] => [at === 0 ? `cluster ${cluster}` : '', line],
@@ -54,20 +62,35 @@ function clusterLines({ clusters = [], reasons }: Evaluation): [string, string][
 
 function detailOf(result: Evaluation): string {
   const { target, verdict, backend, cards, maxModelLen, longestContext, reasons, counterOffers, launchFlags } = result;
-  const setup = backend && !result.error ? ` (${BACKEND_NAMES[backend]}, ${countOf(cards, 'card')}, ${tokens(maxModelLen)} tokens)` : '';
-  const labelled = (label: string, lines: string[]): [string, string][] => lines.map((line, at) => [at === 0 ? label : '', line]);
-  // On a single card, the bar says all that the first reason of a fit does.
+  const setup =
+    backend && !result.error
+      ? ` (${BACKEND_NAMES[backend]}, ${countOf(cards, 'card')}, ${tokens(maxModelLen)} tokens)`
+      : '';
+  const labelled = (label: string, lines: string[]): [string, string][] =>
+    lines.map((line, at) => [at === 0 ? label : '', line]);
+  // The bar says all that the first reason of a fit does.
   const rows = [
     ...labelled('why', reasons.slice(result.compatible && !result.cpuLayers ? 1 : 0)),
-    ...labelled('would work', counterOffers.map(({ message }) => message)),
+    ...labelled(
+      'would work',
+      counterOffers.map(({ message }) => message),
+    ),
     ...labelled('longest', result.compatible && longestContext ? [`${tokens(longestContext)} tokens`] : []),
     ...labelled('launch', launchFlags.length > 0 ? [launchFlags.map(shellWord).join(' ')] : []),
     ...clusterLines(result),
-    ...labelled('defaults', Object.keys(result.defaultSpec ?? {}).some((key) => key !== 'backend') ? [JSON.stringify(result.defaultSpec)] : []),
+    ...labelled(
+      'defaults',
+      Object.keys(result.defaultSpec ?? {}).some((key) => key !== 'backend')
+        ? [JSON.stringify(result.defaultSpec)]
+        : [],
+    ),
     ...labelled('warning', result.warnings),
   ];
   const width = Math.max(...rows.map(([label]) => label.length));
-  const lines = [...barOf(result), ...rows.map(([label, text]) => `${paint('gray', plain(label).padEnd(width))}  ${plain(text)}`)];
+  const lines = [
+    ...barOf(result),
+    ...rows.map(([label, text]) => `${paint('gray', plain(label).padEnd(width))}  ${plain(text)}`),
+  ];
   const heading = `${paint('bold', plain(`${labelOf(result)} on ${target}`))}: ${paint(COLOURS[verdict], verdict)}${setup}`;
   return [heading, ...lines.map((line) => `  ${line}`)].join('\n');
 }
@@ -83,8 +106,15 @@ function gridOf(models: Evaluation[][]): string {
   const rows = models.map((results, at) => [labels[at], ...results.map(cellOf)]);
   const width = Math.max(...labels.map(({ length }) => length)) + sum(targets.map(({ length }) => length + 2));
   if (width <= (process.stdout.columns || WIDTH_OF_A_FILE)) return table(['model', ...targets], rows);
-  const key = chunk(targets.map((target, at) => `${String(at + 1).padStart(2)} ${plain(target)}`.padEnd(26)), 4);
-  return [table(['model', ...targets.map((_, at) => String(at + 1))], rows), '', ...key.map((line) => line.join('').trimEnd())].join('\n');
+  const key = chunk(
+    targets.map((target, at) => `${String(at + 1).padStart(2)} ${plain(target)}`.padEnd(26)),
+    4,
+  );
+  return [
+    table(['model', ...targets.map((_, at) => String(at + 1))], rows),
+    '',
+    ...key.map((line) => line.join('').trimEnd()),
+  ].join('\n');
 }
 
 /** For each model, why a verdict is unknown, and what would work where it came closest to fitting. */
@@ -96,14 +126,18 @@ function notesOf(results: Evaluation[]): string[] {
   const offers = miss?.counterOffers.map(({ message }) => message).join('; or ');
   const refusal = miss && `on ${miss.target}, ${offers ? `this would work: ${offers}` : miss.reasons.join('; ')}`;
   const notes = distinct([...unknowns, ...(refusal ? [refusal] : []), ...results.flatMap(({ warnings }) => warnings)]);
-  return notes.map((note) => `${labelOf(results[0] as Evaluation)}: ${note}`);
+  const label = labelOf(results[0] as Evaluation);
+  return notes.map((note) => (note.startsWith(label) ? note : `${label}: ${note}`));
 }
 
 const DETAILS_SHOWN = 4;
 
 export function renderReport({ results, models: count, counts }: EvaluationReport): string {
   if (count === 1 && results.length <= DETAILS_SHOWN) return results.map(detailOf).join('\n\n');
-  const totals = Object.entries(counts).filter(([, total]) => total > 0).map(([verdict, total]) => `${total} ${verdict}`).join(', ');
+  const totals = Object.entries(counts)
+    .filter(([, total]) => total > 0)
+    .map(([verdict, total]) => `${total} ${verdict}`)
+    .join(', ');
   const models = chunk(results, results.length / count);
   const allNotes = models.flatMap(notesOf);
   // What is said of a GPU is the same for every model.

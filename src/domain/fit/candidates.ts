@@ -75,10 +75,3 @@ export function* candidateTiers(job: Job, workers: readonly Worker[]): Generator
     !estimatorFor(facts, { ...launch, maxSequences: undefined }, cards)?.refusal?.(contextFor(facts, launch));
   for (const sets of cardSets(job, workers)) yield sets.map((cards) => candidateOf(job, cards)).filter(isLegal);
 }
-
-/** GPUStack names a card `worker:runtime:index`; `worker:index` is read too. */
-export function findCard(workers: readonly Worker[], id: string): FleetCard | undefined {
-  const named = ({ worker, runtime, index }: FleetCard): boolean =>
-    id === `${worker}:${index}` || (id.startsWith(`${worker}:${runtime ?? ''}`) && id.endsWith(`:${index}`));
-  return workers.flatMap(({ cards }) => cards).find(named);
-}

@@ -24,7 +24,10 @@ export function catalogDefaults(spec: RawSpec, catalog: readonly RawSpec[]): Raw
   const fileOf = (of: RawSpec): unknown => of.huggingface_filename ?? of.model_scope_file_path;
   const entry = catalog.find(
     (other) =>
-      catalogKey(other) === catalogKey(spec) && agree(other.source, spec.source) && agree(backendOf(other), backendOf(spec)) && agree(fileOf(other), fileOf(spec)),
+      catalogKey(other) === catalogKey(spec) &&
+      agree(other.source, spec.source) &&
+      agree(backendOf(other), backendOf(spec)) &&
+      agree(fileOf(other), fileOf(spec)),
   );
   const keys = DEFAULTED_KEYS.filter((key) => isLeftOut(spec[key]) && !isLeftOut(entry?.[key]));
   return Object.fromEntries(keys.map((key) => [key, entry?.[key]]));

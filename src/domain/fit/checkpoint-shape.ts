@@ -7,7 +7,7 @@ const MAX_HEADS = 4096;
 const MAX_HEAD_SIZE = 16_384;
 const MAX_WIDTH = 2 ** 20;
 const MAX_VOCABULARY = 2 ** 23;
-const WIDTH_KEYS = ['hidden_size', 'n_embd', 'd_model'];
+const WIDTH_KEYS = ['hidden_size', 'n_embd', 'd_model', 'n_embed'];
 const KV_HEAD_KEYS = [
   'n_head_kv',
   'num_kv_heads',

@@ -2,7 +2,7 @@ import { distinct, groupBy, ownValue } from '../collections';
 import { countOf, sum } from '../numbers';
 import type { FleetCard, Worker } from './fleet';
 import type { Job } from './job';
-import { contextFor, type Fit, isCompatible, unmeasured, type Verdict } from './judge';
+import { type Fit, isCompatible, refusal, type Verdict } from './judge';
 import type { Replica } from './offload';
 import { nearestMiss, place } from './placement';
 import { checkRuntime, environmentFault } from './runners';
@@ -100,9 +100,7 @@ function judgeCluster(job: Job, cluster: string, workers: readonly Worker[]): { 
           ? ['runtime', current.messages]
           : ['placement'];
 
-  const { fit, replicas } = refusals
-    ? { fit: unmeasured('no', refusals, job.cards ?? 1, contextFor(job.facts, job.launch)), replicas: [] }
-    : place(job, current.kept);
+  const { fit, replicas } = refusals ? { fit: refusal(job, refusals), replicas: [] } : place(job, current.kept);
   const compatible = isCompatible(fit.verdict);
   const leftOut = [...eligible.messages, ...suited.messages, ...current.messages];
   return {
@@ -118,22 +116,39 @@ function judgeCluster(job: Job, cluster: string, workers: readonly Worker[]): { 
   };
 }
 
+/** GPUStack names a card `worker:runtime:index`; `worker:index` is read too. */
+const isNamedBy = (id: string, { worker, index }: FleetCard): boolean =>
+  id.startsWith(`${worker}:`) && id.endsWith(`:${index}`);
+
+/** The workers and cards that the spec leaves to choose from, or why there are none. */
+function selected({ spec }: Job, workers: readonly Worker[]): readonly Worker[] | string {
+  const members = workers.filter(({ cluster }) => cluster === (spec.cluster_id ?? cluster));
+  if (members.length === 0) {
+    const names = distinct(workers.map(({ cluster }) => cluster)).slice(0, 10);
+    return `the fleet has no cluster ${spec.cluster_id}: use ${names.join(', ')}`;
+  }
+  const ids = spec.gpu_selector?.gpu_ids ?? [];
+  if (ids.length === 0) return members;
+  const chosen = members
+    .map((worker) => ({ ...worker, cards: worker.cards.filter((card) => ids.some((id) => isNamedBy(id, card))) }))
+    .filter(({ cards }) => cards.length > 0);
+  const missing = ids.find((id) => !chosen.some(({ cards }) => cards.some((card) => isNamedBy(id, card))));
+  return missing ? `there is no GPU ${missing}: write each of gpu_ids as worker:runtime:index` : chosen;
+}
+
+const isTight = ({ verdict }: Fit): number => Number(verdict === 'tight');
+
+const byCost = (a: Fit, b: Fit): number =>
+  (a.cpuLayers ?? 0) - (b.cpuLayers ?? 0) || a.cards - b.cards || isTight(a) - isTight(b);
+
 /** Judges each cluster on its own, and answers with the best: a fit on the fewest cards, else the nearest miss. */
-export function judgeFleet(job: Job, workers: readonly Worker[]): FleetFit {
-  const wanted = job.spec.cluster_id;
-  const byCluster = groupBy(workers, ({ cluster }) => cluster);
-  const judged = [...byCluster]
-    .filter(([cluster]) => wanted == null || cluster === wanted)
-    .map(([cluster, members]) => judgeCluster(job, cluster, members));
+export function judgeFleet(job: Job, fleet: readonly Worker[]): FleetFit {
+  const workers = selected(job, fleet);
+  if (typeof workers === 'string') return { fit: refusal(job, workers), clusters: [] };
+  const judged = [...groupBy(workers, ({ cluster }) => cluster)].map(([name, members]) =>
+    judgeCluster(job, name, members),
+  );
   const fits = judged.map(({ fit }) => fit);
-  const byCost = (a: Fit, b: Fit): number =>
-    (a.cpuLayers ?? 0) - (b.cpuLayers ?? 0) ||
-    a.cards - b.cards ||
-    Number(a.verdict === 'tight') - Number(b.verdict === 'tight');
-  const noCluster = `the fleet has no cluster ${wanted}: use ${[...byCluster.keys()].slice(0, 10).join(', ')}`;
-  const fit =
-    fits.filter(({ verdict }) => isCompatible(verdict)).sort(byCost)[0] ??
-    nearestMiss(fits) ??
-    unmeasured('no', [noCluster], job.cards ?? 1, contextFor(job.facts, job.launch));
+  const fit = fits.filter(({ verdict }) => isCompatible(verdict)).sort(byCost)[0] ?? (nearestMiss(fits) as Fit);
   return { fit, best: judged[fits.indexOf(fit)]?.result, clusters: judged.map(({ result }) => result) };
 }

@@ -6,7 +6,7 @@ import { hasFlatClaim } from './flat-claim';
 import { runtimeOf, type Worker } from './fleet';
 import type { NamedGpu } from './gpu-table';
 import { defaultSpecOf, type Deployment, faultInTypes, type Job, jobOf } from './job';
-import { contextFor, type Fit, isCompatible, judgeFit, unmeasured, type Verdict } from './judge';
+import { type Fit, isCompatible, judgeFit, refusal } from './judge';
 import { type Backend, BACKEND_NAMES } from './launch';
 import { environmentFault } from './runners';
 import type { RawSpec } from './spec';
@@ -18,7 +18,7 @@ export interface Targets {
   alternatives: NamedGpu[][];
 }
 
-export const FLEET = 'fleet';
+const FLEET = 'fleet';
 
 /** What the checks say of one model on one target. */
 export interface Finding
@@ -49,13 +49,13 @@ type Outcome = Fit & Partial<Finding> & { target: string };
 const IDLE_CARD_SHARES = [0.95];
 const SHARED_CARD_SHARES = [0.95, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1];
 
-const finding = ({ target, verdict, ...rest }: Outcome): Finding => ({
+const finding = ({ target, verdict, counterOffers = [], warnings = [], ...rest }: Outcome): Finding => ({
   target,
   verdict,
   compatible: isCompatible(verdict),
-  counterOffers: [],
-  warnings: [],
   ...rest,
+  counterOffers,
+  warnings,
 });
 
 const targetNames = ({ gpus, fleet }: Targets): string[] => [
@@ -69,13 +69,11 @@ export const failedEverywhere = (targets: Targets, failedCheck: Check, fit: Fit)
 
 function onGpu(job: Job, gpu: NamedGpu, smallestGpu: () => CounterOffer[]): Outcome {
   const { facts, launch, cards = 1 } = job;
-  const bare = (verdict: Verdict, reason: string): Fit =>
-    unmeasured(verdict, [reason], cards, contextFor(facts, launch));
   const fault = environmentFault(job, { ...gpu, runtime: runtimeOf(gpu.vendor) });
   const fit = fault
-    ? bare('no', fault)
+    ? refusal(job, fault)
     : gpu.memoryGiB === undefined
-      ? bare('unknown', `the memory of ${gpu.name} is not known: give its memoryGiB under gpus in the settings`)
+      ? refusal(job, `the memory of ${gpu.name} is not known: give its memoryGiB under gpus in the settings`, 'unknown')
       : judgeFit(facts, launch, equalCards(cards, gpu.memoryGiB));
   if (fit.verdict !== 'no') return { target: gpu.name, ...fit };
 
@@ -86,7 +84,9 @@ function onGpu(job: Job, gpu: NamedGpu, smallestGpu: () => CounterOffer[]): Outc
     ...fit,
     failedCheck: fault ? 'environment' : 'placement',
     counterOffers: [...offers, ...smallestGpu()],
-    warnings: fitsCeiling ? [`it would fit if the platform grants ${gpu.ceilingGiB} GiB for this card, as it may`] : [],
+    warnings: fitsCeiling
+      ? [`it would fit if the platform grants ${gpu.ceilingGiB} GiB for one ${gpu.name}, as it may`]
+      : [],
   };
 }
 
@@ -124,13 +124,8 @@ function warningsOf({ warnings, skipsMetadataCheck }: Deployment, { facts, launc
 
 /** Checks 3 to 6, on every target. */
 function outcomesOf(job: Job, targets: Targets, skipsMetadataCheck: boolean): Outcome[] {
-  const { facts, launch, cards = 1 } = job;
-  const stop = (check: Check, verdict: Verdict, reason: string): Fit & { failedCheck: Check } => ({
-    ...unmeasured(verdict, [reason], cards, contextFor(facts, launch)),
-    failedCheck: check,
-  });
   const typeFault = faultInTypes(job);
-  if (typeFault) return failedEverywhere(targets, 'spec', stop('spec', 'no', typeFault));
+  if (typeFault) return failedEverywhere(targets, 'spec', refusal(job, typeFault));
 
   let offer: CounterOffer[] | undefined;
   const smallestGpu = (): CounterOffer[] =>
@@ -139,13 +134,13 @@ function outcomesOf(job: Job, targets: Targets, skipsMetadataCheck: boolean): Ou
     ...targets.gpus.map((gpu) => onGpu(job, gpu, smallestGpu)),
     ...(targets.fleet ? [onFleet(job, targets.fleet, smallestGpu)] : []),
   ];
-  const { problem } = facts;
+  const { problem } = job.facts;
   if (!problem || skipsMetadataCheck) return outcomes;
   // Unreadable metadata ends the checks, unless the weights alone have settled the answer.
   return outcomes.map((outcome) =>
     outcome.perCard.weightsBytes !== null && outcome.verdict === 'no'
       ? outcome
-      : { target: outcome.target, ...stop('metadata', 'unknown', problem) },
+      : { target: outcome.target, ...refusal(job, problem, 'unknown'), failedCheck: 'metadata' },
   );
 }
 

@@ -92,29 +92,18 @@ export const runtimeOf = (vendor: string | undefined): string | undefined =>
   ownValue(RUNTIMES, vendor?.toLowerCase() ?? '');
 
 function cardsOf(worker: Fleet['workers'][number], gpus: readonly NamedGpu[]): FleetCard[] {
-  const entries = worker.gpus.flatMap((entry) =>
-    Array.from({ length: entry.count }, (_, at) => ({
-      ...entry,
-      index: entry.index === undefined ? undefined : entry.index + at,
-    })),
-  );
-  if (entries.length > MAX_CARDS_PER_WORKER) {
-    throw new InputError(`fleet: the worker ${worker.name} has more than ${MAX_CARDS_PER_WORKER} cards`);
-  }
-  return entries.map((entry, position) => {
-    const isDescribed = entry.memoryGiB !== undefined && entry.vendor && entry.computeCapability;
-    const known = isDescribed ? undefined : findGpu(gpus, entry.name ?? '');
-    const { memoryGiB = known?.memoryGiB, vendor = known?.vendor, name = `${memoryGiB} GiB`, index = position } = entry;
+  const cards: FleetCard[] = [];
+  for (const entry of worker.gpus) {
+    const known = findGpu(gpus, entry.name ?? '');
+    const { memoryGiB = known?.memoryGiB, vendor = known?.vendor, name = `${memoryGiB} GiB` } = entry;
     if (memoryGiB === undefined) {
       throw new InputError(
         `fleet: the memory of ${entry.name ?? 'a GPU'} on ${worker.name} is not known: add memoryGiB`,
       );
     }
-    return {
+    const card = {
       worker: worker.name,
-      index,
       name,
-      label: `${worker.name}:${index} (${name})`,
       memoryBytes: memoryGiB * GIB,
       freeBytes: Math.max(0, memoryGiB - entry.allocatedGiB) * GIB,
       vendor,
@@ -122,7 +111,13 @@ function cardsOf(worker: Fleet['workers'][number], gpus: readonly NamedGpu[]): F
       runtimeVersion: entry.runtimeVersion ?? worker.runtimeVersion,
       computeCapability: entry.computeCapability ?? known?.computeCapability,
     };
-  });
+    const first = entry.index ?? (cards.at(-1)?.index ?? -1) + 1;
+    for (let index = first; index < first + entry.count; index += 1) {
+      cards.push({ ...card, index, label: `${worker.name}:${index} (${name})` });
+    }
+  }
+  if (cards.length <= MAX_CARDS_PER_WORKER) return cards;
+  throw new InputError(`fleet: the worker ${worker.name} has more than ${MAX_CARDS_PER_WORKER} cards`);
 }
 
 /** One entry per card, with what the fleet leaves out taken from the table of GPUs. */

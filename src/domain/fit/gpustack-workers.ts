@@ -33,6 +33,18 @@ const itemSchema = z.object({
 
 const toGiB = (...parts: (number | null | undefined)[]): number => sum(parts.map((part) => part ?? 0)) / GIB;
 
+/** Equal cards in a row become one entry with a count, which keeps a large fleet within a workflow's input. */
+function inRuns<Entry extends { index: number }>(cards: Entry[]): (Entry & { count: number })[] {
+  const runs: (Entry & { count: number })[] = [];
+  for (const card of cards) {
+    const run = runs.at(-1);
+    const continued = run && { ...card, index: card.index - run.count, count: run.count };
+    if (run && JSON.stringify(run) === JSON.stringify(continued)) run.count += 1;
+    else runs.push({ ...card, count: 1 });
+  }
+  return runs;
+}
+
 /** Keeps what is booked and reserved. Live readings (memory in use, temperature, load) are dropped. */
 function toWorker(item: z.output<typeof itemSchema>, position: number): unknown {
   const { status, system_reserved: reserved } = item;
@@ -45,16 +57,18 @@ function toWorker(item: z.output<typeof itemSchema>, position: number): unknown 
     ramGiB: toGiB(status?.memory?.total) || undefined,
     allocatedRamGiB: toGiB(status?.memory?.allocated, reserved?.ram ?? reserved?.memory),
     unifiedMemory: [status, ...devices].some((part) => part?.memory?.is_unified_memory),
-    gpus: devices.map((device) => ({
-      name: device.name ?? undefined,
-      index: device.index ?? undefined,
-      memoryGiB: toGiB(device.memory?.total),
-      allocatedGiB: toGiB(device.memory?.allocated, reserved?.vram ?? reserved?.gpu_memory),
-      vendor: device.vendor || undefined,
-      runtime: device.type || undefined,
-      runtimeVersion: device.runtime_version || undefined,
-      computeCapability: Number(device.compute_capability) || undefined,
-    })),
+    gpus: inRuns(
+      devices.map((device, at) => ({
+        name: device.name ?? undefined,
+        index: device.index ?? at,
+        memoryGiB: toGiB(device.memory?.total),
+        allocatedGiB: toGiB(device.memory?.allocated, reserved?.vram ?? reserved?.gpu_memory),
+        vendor: device.vendor || undefined,
+        runtime: device.type || undefined,
+        runtimeVersion: device.runtime_version || undefined,
+        computeCapability: Number(device.compute_capability) || undefined,
+      })),
+    ),
   };
 }
 

@@ -5,7 +5,8 @@ import { MAX_TOKENS, modelFactsSchema } from './facts';
 import { fleetFileSchema } from './gpustack-workers';
 import { backendSchema, rawSpecSchema, versionSchema, wordSchema } from './spec';
 
-export const MAX_MODELS = 5000;
+const MAX_MODELS = 5000;
+const FRACTION = 'expected a fraction above 0 and at most 1, such as 0.9';
 const TOO_MANY = `at most ${MAX_MODELS} models can be evaluated at once`;
 
 /** What applies to every model of a run, and beats what its spec says. */
@@ -13,7 +14,7 @@ export const optionsSchema = z.object({
   hub: hubNameSchema.optional(),
   cards: z.int().min(1).max(MAX_CARDS).optional(),
   maxModelLen: z.int().min(1).max(MAX_TOKENS).optional(),
-  utilization: z.number().gt(0).max(1).optional(),
+  utilization: z.number().gt(0, FRACTION).max(1, FRACTION).optional(),
   kvDtype: z.string().trim().min(1).max(40).optional(),
   dtype: z.string().trim().min(1).max(40).optional(),
   backend: backendSchema.optional(),

@@ -56,7 +56,14 @@ export function unmeasured(verdict: Verdict, reasons: string[], cards: number, m
   return { verdict, cards, maxModelLen, longestContext: null, perCard, reasons, launchFlags: [] };
 }
 
-export function formatMismatch({ format }: ModelFacts, { backend }: Launch): string | undefined {
+/** A `no`, or an `unknown`, for a model whose facts are in. */
+export const refusal = (
+  { facts, launch, cards = 1 }: { facts: ModelFacts; launch: Launch; cards?: number },
+  reasons: string | string[],
+  verdict: Verdict = 'no',
+): Fit => unmeasured(verdict, [reasons].flat(), cards, contextFor(facts, launch));
+
+function formatMismatch({ format }: ModelFacts, { backend }: Launch): string | undefined {
   if (format === 'checkpoint' && backend === 'llamacpp') {
     return 'llama.cpp loads GGUF files and this model has none: use the backend vllm, or a GGUF build of the model';
   }
@@ -134,7 +141,7 @@ function describeLoad(load: CardLoad, { label }: Card, cards: number, tokens: nu
   ];
   const where = label ? ` on ${label}` : cards > 1 ? ' a card' : '';
   const usable = formatBytes(load.budgetBytes);
-  return `needs ${formatBytes(neededBytes(load))}${where} (${parts.join(', ')}), and ${usable} is usable`;
+  return `needs ${formatBytes(neededBytes(load))}${where}, where ${usable} is usable: ${parts.join(', ')}`;
 }
 
 function longestContextOf(estimator: Estimator, limit: number): number {
@@ -154,20 +161,20 @@ export function judgeFit(facts: ModelFacts, launch: Launch, cards: readonly Card
   const { load, card } = estimator
     .loads(tokens)
     .map((load, at) => ({ load, card: cards[at] as Card }))
-    .filter(({ load }, at) => neededBytes(load) > 0 || at === cards.length - 1)
+    .filter(({ load }) => neededBytes(load) > 0)
     .reduce((fullest, next) => (spareBytes(next.load) < spareBytes(fullest.load) ? next : fullest));
   const limit = limitFor(facts, launch);
-  const refusal = estimator.refusal?.(tokens);
+  const refused = estimator.refusal?.(tokens);
   const summary = describeLoad(load, card, cards.length, tokens);
   const faults = [
-    refusal,
+    refused,
     tokens > limit && `${tokens} tokens is above the model's own limit of ${limit}`,
     spareBytes(load) < 0 && summary,
   ].filter((fault) => typeof fault === 'string');
   const measured = {
     cards: cards.length,
     maxModelLen: tokens,
-    longestContext: refusal ? 0 : longestContextOf(estimator, limit),
+    longestContext: refused ? 0 : longestContextOf(estimator, limit),
     perCard: {
       weightsBytes: Math.round(load.weightsBytes),
       kvBytes: Math.round(load.kvBytes),

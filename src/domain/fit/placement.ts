@@ -1,10 +1,10 @@
 import { distinct } from '../collections';
 import { formatBytes, GIB, MIB, sum } from '../numbers';
 import { pagedBudgetBytes } from './budgets';
-import { type Candidate, candidateOf, candidateTiers, findCard, isAvailable } from './candidates';
+import { type Candidate, candidateOf, candidateTiers, isAvailable } from './candidates';
 import type { FleetCard, Worker } from './fleet';
 import type { Job } from './job';
-import { contextFor, estimatorFor, type Fit, isCompatible, judgeFit, unmeasured } from './judge';
+import { estimatorFor, type Fit, isCompatible, judgeFit, refusal } from './judge';
 import { offloadTo, type Replica } from './offload';
 import { modelOf } from './spec';
 
@@ -17,9 +17,6 @@ export interface Placement {
 
 const LLAMA_CPP_RAM_BYTES = 150 * MIB;
 const USUAL_RAM_RATIO = 1.2;
-
-const refusal = ({ facts, launch, cards = 1 }: Job, reason: string): Fit =>
-  unmeasured('no', [reason], cards, contextFor(facts, launch));
 
 function ramClaimBytes({ facts, spec }: Job, vramBytes: number): number {
   if (facts.format === 'gguf') return LLAMA_CPP_RAM_BYTES;
@@ -81,14 +78,15 @@ function busyCard({ launch, cards = 1 }: Job, card: FleetCard): string {
   return `${card.label} has ${formatBytes(card.freeBytes)} of ${formatBytes(card.memoryBytes)} free${wanted}`;
 }
 
-function onChosenCards(job: Job, workers: readonly Worker[], ids: readonly string[]): Replica | Fit {
-  const missing = ids.find((id) => !findCard(workers, id));
-  if (missing) return refusal(job, `the chosen GPU ${missing} is not among the usable cards: change gpu_ids`);
-  const chosen = distinct(ids.flatMap((id) => findCard(workers, id) ?? []));
-  const cards = [
-    ...chosen.filter((card) => isAvailable(job, card)),
-    ...chosen.filter((card) => !isAvailable(job, card)),
-  ].slice(0, job.cards);
+/** `workers` hold only the chosen cards. They are judged as they are, never swapped for better ones. */
+function onChosenCards(job: Job, workers: readonly Worker[]): Replica | Fit {
+  const chosen = workers.flatMap(({ cards }) => cards);
+  if (chosen.length < (job.cards ?? 1)) {
+    return refusal(job, `a replica takes ${job.cards} cards, and ${chosen.length} of the chosen ones can be used`);
+  }
+  const cards = chosen
+    .toSorted((a, b) => Number(isAvailable(job, b)) - Number(isAvailable(job, a)))
+    .slice(0, job.cards);
   const busy = cards.find((card) => !isAvailable(job, card));
   if (busy) return refusal(job, `this would overcommit a chosen GPU: ${busyCard(job, busy)}`);
   return tryCandidate(job, candidateOf(job, cards), workers);
@@ -123,8 +121,7 @@ function whyNoCandidate(job: Job, workers: readonly Worker[]): string {
 }
 
 function placeReplica(job: Job, workers: readonly Worker[]): Replica | Fit {
-  const chosenIds = job.spec.gpu_selector?.gpu_ids;
-  if (chosenIds?.length) return onChosenCards(job, workers, chosenIds);
+  if (job.spec.gpu_selector?.gpu_ids?.length) return onChosenCards(job, workers);
 
   const misses: Fit[] = [];
   const holdersFirst = workers.toSorted((a, b) => Number(holdsFiles(job, b)) - Number(holdsFiles(job, a)));

@@ -130,5 +130,7 @@ export function checkRuntime({ launch, spec }: Job, { runtime = '', runtimeVersi
   if (!versions[0])
     return { doubt: `no image of ${engine} for ${platform} is known, so the runtime's version was not checked` };
   if (compareVersions(runtimeVersion, versions[0]) >= 0) return {};
-  return { fault: `${platform} ${runtimeVersion} is too old for ${engine}: upgrade to ${versions.join(' or ')}` };
+  return {
+    fault: `${platform} ${runtimeVersion} is too old for ${engine}: upgrade to ${versions.join(', ').replace(/, (?!.*,)/, ' or ')}`,
+  };
 }

@@ -146,5 +146,6 @@ export function withoutSecrets(raw: RawSpec): RawSpec {
     if (isSecret || (key === 'run_command' && value)) return '[redacted]';
     return value.replace(secretFlag, (whole, flag: string) => (whole === flag ? flag : `${flag}=[redacted]`));
   };
-  return JSON.parse(JSON.stringify(raw, scrub)) as RawSpec;
+  // A label may well be called `key`.
+  return { ...(JSON.parse(JSON.stringify(raw, scrub)) as RawSpec), worker_selector: raw.worker_selector };
 }

@@ -1,0 +1,156 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { messageOf } from '../../src/domain/errors';
+import { MIB } from '../../src/domain/numbers';
+import {
+  checkpointModel,
+  exampleModels,
+  ggufModel,
+  LLAMA_8B_GGUF_KEYS,
+  QWEN3_8B_CONFIG,
+} from '../../src/sandbox/example-models';
+import { ggufHeader, ggufMetadata } from '../../src/sandbox/model-headers';
+import { startYard } from '../support/yard';
+import { gpustackWorker } from './gpustack';
+
+const SMALL = 'demo/Qwen3-8B';
+let yard;
+
+async function reset(settings) {
+  await yard.reset(settings);
+  for (const model of exampleModels()) yard.hubs.addModel(model);
+}
+
+beforeAll(async () => void (yard = await startYard()));
+beforeEach(() => reset());
+
+const evaluate = (input) => yard.run('evaluateModels', { models: [SMALL], gpus: ['H100'], ...input });
+const first = async (input) => (await evaluate(input)).results[0];
+/** What was asked of the hub, without the hops of its redirects. */
+const asked = () => yard.hubs.huggingface.requests.filter(({ url }) => !url.pathname.includes('resolve-cache'));
+const addMany = (count) =>
+  Array.from({ length: count }, (_, at) => {
+    yard.hubs.addModel(checkpointModel(`many/m${at}`, QWEN3_8B_CONFIG, 15));
+    return `many/m${at}`;
+  });
+
+test('the smallest input gives a verdict with its figures, on either hub', async () => {
+  const handle = await yard.start('evaluateModels', { models: [SMALL, `ms:${SMALL}`], gpus: ['MetaX_c-500'] });
+  const { results, reportId } = await handle.result();
+  const perCard = { kvBytes: 147_456 * 8192, budgetBytes: Math.round(0.9 * 64 * 2 ** 30) };
+  const row = { target: 'MetaX_c-500', verdict: 'fits', compatible: true, cards: 1, longestContext: 40_960, perCard };
+  expect(results).toMatchObject([
+    { model: SMALL, ...row },
+    { model: `ms:${SMALL}`, ...row },
+  ]);
+  expect((await yard.store.documents.get(reportId)).results).toEqual(results);
+  expect(await handle.query('progress')).toEqual({ stage: 'done', done: 2, total: 2 });
+});
+
+test('a model takes three or four requests for all 16 GPUs, and no weights are fetched', async () => {
+  const header = ggufHeader(ggufMetadata('llama', LLAMA_8B_GGUF_KEYS, 150_000));
+  yard.hubs.addModel(ggufModel('acme/big-GGUF', { Q4_K_M: 5 }, header));
+  const [plain] = addMany(1);
+  const models = [plain, SMALL, 'acme/big-GGUF'];
+  expect((await evaluate({ models, gpus: ['platform'] })).counts).toMatchObject({ unknown: 3, fits: 45 });
+  expect(models.map((model) => asked().filter(({ url }) => url.pathname.includes(model)).length)).toEqual([3, 4, 3]);
+  expect(Math.max(...models.map((model) => yard.hubs.bytesServed(model)))).toBeLessThan(MIB);
+});
+
+test("one model's error is its own row", async () => {
+  yard.hubs.addModel({ ...checkpointModel('acme/gated', QWEN3_8B_CONFIG, 15), gated: true });
+  const specs = [{ name: 'bad', huggingface_repo_id: SMALL, replicas: 'two' }];
+  const { results } = await evaluate({
+    models: ['acme/missing', 'acme/gated', 'not a model', yard.folder, SMALL],
+    specs,
+  });
+  expect(results.map(({ verdict, failedCheck, reasons }) => [verdict, failedCheck, reasons[0]])).toEqual([
+    ['unknown', 'metadata', expect.stringMatching(/not found/)],
+    ['unknown', 'metadata', expect.stringMatching(/gated/)],
+    ['unknown', 'spec', expect.stringMatching(/not a model reference/)],
+    ['unknown', 'metadata', expect.stringMatching(/not by the worker/)],
+    ['fits', undefined, expect.any(String)],
+    ['no', 'spec', expect.stringMatching(/^replicas/)],
+  ]);
+});
+
+test.each([
+  [{ models: [] }, /models: name at least one/],
+  [{ gpus: [] }, /gpus: name a GPU/],
+  [{ gpus: ['H1000'] }, /did you mean H100\?/],
+  [{ utilisation: 0.9 }, /utilisation: unknown key/],
+  [{ fleet: [{ name: 'a' }], cluster: 'lab' }, /no cluster lab: use default/],
+  [{ models: Array(5001).fill('a/b') }, /at most 5000 models/],
+])('bad input %# fails at once and names the field', async (input, message) => {
+  expect(await evaluate(input).catch(messageOf)).toMatch(message);
+  expect(asked()).toEqual([]);
+});
+
+describe('a hub that fails', () => {
+  test('a listing that times out is unknown, never a fit, and the error is not cached (gpustack#1503)', async () => {
+    yard.hubs.huggingface.addFault({ when: /\/tree\//, answer: { status: 504 } });
+    expect(await first()).toMatchObject({ verdict: 'unknown', error: expect.stringContaining('504') });
+    yard.hubs.huggingface.clearFaults();
+    expect(await first()).toMatchObject({ verdict: 'fits', cached: false });
+  });
+
+  test('is asked again for the models that it failed, and for no others', async () => {
+    yard.hubs.huggingface.addFault({ when: /32B\/tree\//, times: 1, answer: 'drop' });
+    const { results } = await evaluate({ models: ['demo/Qwen3-32B', SMALL] });
+    expect(results.map(({ model, verdict }) => [model, verdict])).toEqual([
+      ['demo/Qwen3-32B', 'fits'],
+      [SMALL, 'fits'],
+    ]);
+    expect(asked()).toHaveLength(9);
+  });
+
+  test('a spent quota is waited out', async () => {
+    yard.hubs.settings.quota = { requests: 14, windowMs: 3000 };
+    expect((await evaluate({ models: addMany(10) })).counts.fits).toBe(10);
+  });
+
+  test('a wait of hours is not waited out', async () => {
+    yard.hubs.huggingface.addFault({ answer: { status: 429, headers: { 'retry-after': '7200' } } });
+    expect(await first()).toMatchObject({ verdict: 'unknown', error: expect.stringMatching(/429|rate/) });
+  });
+});
+
+describe('the cache', () => {
+  test('answers for the same commit and spec after one request, and holds the facts for another spec', async () => {
+    const fresh = await first();
+    expect(await first()).toEqual({ ...fresh, cached: true });
+    expect(await first({ maxModelLen: 1024 })).toMatchObject({ cached: false, maxModelLen: 1024 });
+    expect(asked()).toHaveLength(4 + 1 + 1);
+  });
+
+  test('does not outlive a commit, and can be bypassed', async () => {
+    await first();
+    expect((await first({ refresh: true })).cached).toBe(false);
+    yard.hubs.addModel(checkpointModel(SMALL, QWEN3_8B_CONFIG, 150));
+    expect(await first()).toMatchObject({ verdict: 'no', cached: false });
+  });
+
+  test("ignores a fleet's live readings, but not its bookings", async () => {
+    const onFleet = (allocated, temperature) =>
+      first({ gpus: [], fleet: { items: [gpustackWorker('a', [allocated], { temperature })] } });
+    await onFleet(0, 40);
+    expect(await onFleet(0, 85)).toMatchObject({ verdict: 'fits', cached: true });
+    expect(await onFleet(10, 85)).toMatchObject({ verdict: 'no', cached: false });
+  });
+
+  test('has a lifetime and a size limit', async () => {
+    await reset({ evaluation: { cacheLifetime: '0s' } });
+    await first();
+    expect((await first()).cached).toBe(false);
+    await reset({ evaluation: { cacheEntries: 2 } });
+    const models = addMany(5);
+    await evaluate({ models });
+    expect((await evaluate({ models })).results.filter(({ cached }) => cached)).toHaveLength(2);
+  });
+});
+
+test('the catalog of the settings applies to a run that brings none', async () => {
+  await reset({ evaluation: { catalog: 'catalog.yaml' } });
+  writeFileSync(join(yard.folder, 'catalog.yaml'), `- {huggingface_repo_id: ${SMALL}, backend_parameters: [-tp=2]}`);
+  expect(await first()).toMatchObject({ cards: 2, defaultSpec: { backend_parameters: ['-tp=2'] } });
+});
