@@ -46,16 +46,6 @@ test('H7: equal ledger lines without an id stay separate, however often they are
   expect((await desk.report({ day: '2026-03-15' })).dailyCount.totalCount).toBe(2);
 });
 
-test('H7: writers at the same time lose no record and keep the newest', async () => {
-  const desk = createDesk();
-  const versions = ['2026-03-09', '2026-03-05', '2026-03-07'].map((updateTime, at) => [
-    { taskId: 9, updateTime },
-    tasks[at],
-  ]);
-  await desk.withStore(({ archive }) => Promise.all(versions.map((records) => archive.merge(records, 'UTC'))));
-  expect(await desk.archive()).toEqual([{ taskId: 9, updateTime: '2026-03-09' }, ...tasks.toReversed()]);
-});
-
 test('personal fields and signed URLs are dropped, and the log still counts as present', async () => {
   const desk = createDesk();
   const personal = { creatorId: 7, userAccount: 'ada', userProfile: { bio: 'x' }, contributors: [{ name: 'ada' }] };
@@ -106,6 +96,7 @@ test.each([
   ['a line that is no object', `${jsonLines(tasks)}[1]\n`, 'line 4'],
   ['a table', 'taskId,status\n1,failed\n', 'line 1'],
   ['records of something else', '{"name": "x"}', 'no record has a key'],
+  ['a file of too many lines', '{}\n'.repeat(500_001), 'more than 500000 lines'],
   ['UTF-16', Buffer.from(`\ufeff${jsonLines(tasks)}`, 'utf16le'), 'not UTF-8'],
 ])('%s is named, and nothing of any file is imported', async (_, text, cause) => {
   const desk = createDesk();

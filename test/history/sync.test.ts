@@ -100,7 +100,7 @@ test.each(['oldest', 'newest'])(
     const rows = [...passes(999), task(1000, { status: 'waiting' })];
     list(rows);
     expect((await sync()).accounts).toEqual([
-      { account: 'main', pagesRead: 10, added: 1000, updated: 0, adopted: 1000 },
+      { account: 'main', pagesRead: 10, added: 1000, updated: 0, adopted: 1000, missed: 0 },
     ]);
     yard.platform.updateTask(1000, { status: 'success' });
     list([...rows, task(1001)]);
@@ -118,6 +118,11 @@ test('a task that leaves the list stays in the archive, and later syncs are shor
   account.tasks.splice(200, 1);
   await sync();
   expect(await sync()).toMatchObject({ archived: 450, accounts: [{ pagesRead: 2 }] });
+});
+
+test('a row without a usable id is counted as missed, and costs no other row', async () => {
+  yard.platform.accounts[0].tasks = [task('x'), null, ...passes(2)];
+  expect(await sync()).toMatchObject({ archived: 2, accounts: [{ missed: 2 }], errors: [] });
 });
 
 test('a platform that fails every third request is still read to its end', async () => {

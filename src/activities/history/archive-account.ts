@@ -33,7 +33,7 @@ export async function archiveAccount(
   { account, full }: ArchiveRequest,
   { signal, report }: Attempt,
 ): Promise<AccountSync> {
-  const counts = { account, pagesRead: 0, added: 0, updated: 0, adopted: 0 };
+  const counts = { account, pagesRead: 0, added: 0, updated: 0, adopted: 0, missed: 0 };
   let total: number | undefined;
   const fetchPage = async (page: number, tries = 1): Promise<TaskPage> => {
     try {
@@ -72,5 +72,5 @@ export async function archiveAccount(
     null,
   );
   await store.cache.putMany(WHOLE_READING, new Map([[account, seen.size === total]]));
-  return counts;
+  return { ...counts, missed: Math.max(0, (total ?? 0) - seen.size) };
 }

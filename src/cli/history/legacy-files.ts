@@ -15,6 +15,7 @@ export interface LegacyFile {
 }
 
 const MAX_BYTES = 256 * MIB;
+const MAX_LINES = 500_000;
 
 /** The first row with a key that some record has decides. */
 const TELLING_KEYS: [FileKind, string[]][] = [
@@ -32,29 +33,32 @@ const KNOWN_KEYS = [
   ...TELLING_KEYS.flatMap(([, keys]) => keys),
 ];
 
-function parseOrUndefined(text: string): unknown {
+/** The value, or the error that says why the text is not JSON. */
+function tryParse(text: string): unknown {
   try {
     // The lossless parser is several times slower, and only a number of 16 digits needs it.
     return /\d{16}/.test(text) ? parseJsonLossless(text) : JSON.parse(text);
-  } catch {
-    return undefined;
+  } catch (error) {
+    return error;
   }
 }
 
 function asRecord(value: unknown, place: string): RawRecord {
+  if (value instanceof Error) throw new InputError(`${place}: not JSON (${value.message}). Nothing was imported.`);
   if (typeof value !== 'object' || !value || Array.isArray(value)) {
-    throw new InputError(`${place}: expected one whole JSON object, such as {"taskId": 7}. Nothing was imported.`);
+    throw new InputError(`${place}: expected a JSON object, such as {"taskId": 7}. Nothing was imported.`);
   }
   return value as RawRecord;
 }
 
 /** JSON Lines, or the same records as one JSON document. */
 function parseRecords(text: string, path: string): RawRecord[] {
-  const document = parseOrUndefined(text);
-  if (document) return [document].flat().map((value, at) => asRecord(value, `${path}, record ${at + 1}`));
-  return text
-    .split(/\r\n?|\n/)
-    .flatMap((line, at) => (line.trim() ? [asRecord(parseOrUndefined(line.trim()), `${path}, line ${at + 1}`)] : []));
+  const lines = text.split(/\r\n?|\n/, MAX_LINES + 2);
+  if (lines.length > MAX_LINES + 1) throw new InputError(`${path}: more than ${MAX_LINES} lines; split it`);
+  const document = tryParse(text);
+  if (!(document instanceof Error))
+    return [document].flat().map((value, at) => asRecord(value, `${path}, record ${at + 1}`));
+  return lines.flatMap((line, at) => (line.trim() ? [asRecord(tryParse(line.trim()), `${path}, line ${at + 1}`)] : []));
 }
 
 /** Without `kind`, the records' keys tell it. A file named with its kind may be missing, and is then empty. */

@@ -21,10 +21,13 @@ table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nu
 th { color: var(--quiet); font-size: 13px; font-weight: 600; text-align: left; white-space: nowrap; }
 th, td { padding: 7px 16px 7px 0; vertical-align: top; }
 td { border-top: 1px solid var(--line); }
-.number { text-align: right; white-space: nowrap; }
+td { white-space: nowrap; }
+details { white-space: normal; min-width: 240px; }
+.number { text-align: right; }
 .bar { display: flex; height: 12px; margin-top: 5px; min-width: 140px; }
 .passed { background: var(--passed); } .failed { background: var(--failed); }
 .pending { background: var(--pending); } .stopped { background: var(--stopped); }
+.legend { display: block; margin-left: -14px; }
 .legend i { display: inline-block; width: 10px; height: 10px; margin: 0 5px 0 14px; border-radius: 2px; }
 small { color: var(--quiet); }
 summary { cursor: pointer; }

@@ -28,5 +28,8 @@ export const sync: Handler<{ account?: string[]; full?: boolean; limit?: number 
   );
   for (const { step, account, error } of result.errors)
     say(`error: ${step}${account ? ` of ${account}` : ''}: ${error}`);
+  for (const { account, missed } of result.accounts.filter(({ missed }) => missed > 0)) {
+    say(`warning: ${countOf(missed, 'row')} of ${account} could not be read; the next sync reads every page again`);
+  }
   return { json: result, text: () => describe(result), failed: result.errors.length > 0 };
 };

@@ -23,7 +23,9 @@ export const importFiles: Handler<ImportFlags> = async (paths, flags) => {
     ...paths.map((path) => readLegacyFile(path)),
   ]);
   if (given.length === 0) throw new InputError('name a file: history import --ledger FILE --archive FILE');
-  for (const { path } of given.filter(({ missing }) => missing)) say(`warning: ${path}: no such file; taken as empty`);
+  for (const { path, missing } of given.filter(({ records }) => records.length === 0)) {
+    say(`warning: ${path}: ${missing ? 'no such file, so it counts as empty' : 'the file holds no records'}`);
+  }
 
   return withStore(flags, async (store, { platform, history }) => {
     const files = [];

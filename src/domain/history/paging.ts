@@ -15,7 +15,7 @@ export interface KnownTasks {
   open: Iterable<string>;
 }
 
-const MAX_PASSES = 3;
+const MAX_PASSES = 5;
 
 /** Reads every page, and again while tasks that moved between pages are missing. Gives the ids seen. */
 export async function readEveryPage(readPage: (page: number) => Promise<PageSeen>): Promise<Set<string>> {

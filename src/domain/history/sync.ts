@@ -18,9 +18,11 @@ export interface AccountSync {
   updated: number;
   /** Tasks submitted by other means, now in the ledger. */
   adopted: number;
+  /** Rows that the platform counts, but that had no usable id or slipped between pages. */
+  missed: number;
 }
 
-export interface SyncResult {
+export interface SyncReport {
   accounts: AccountSync[];
   added: number;
   updated: number;
@@ -37,3 +39,5 @@ export interface SyncResult {
   /** What could not be done. The next sync tries it again. */
   errors: { step: string; account?: string; error: string }[];
 }
+
+export type SyncResult = SyncReport & { reportId: string };

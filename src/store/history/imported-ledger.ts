@@ -2,8 +2,14 @@ import { createHash } from 'node:crypto';
 import type { Kysely } from 'kysely';
 import { chunk } from '../../domain/collections';
 import { type LedgerFacts, type RawRecord, readLedgerLine } from '../../domain/history/records';
+import type { Period } from '../../domain/time';
 import { ROWS_PER_STATEMENT } from '../connection';
 import type { HistoryTables } from './tables';
+
+export interface LineFilter {
+  taskIds?: readonly string[];
+  submitted?: Period;
+}
 
 /** A line's content, and how often the file had it before: two equal lines stay two, however often they are imported. */
 function identitiesOf(lines: readonly RawRecord[]): string[] {
@@ -47,12 +53,13 @@ export class ImportedLedger {
     return added;
   }
 
-  /** In the order of the files. Without `taskIds`, all of them. */
-  async find(taskIds?: readonly string[]): Promise<LedgerFacts[]> {
-    const query = this.db
+  /** In the order of the files. */
+  async find({ taskIds, submitted }: LineFilter = {}): Promise<LedgerFacts[]> {
+    let query = this.db
       .selectFrom('imported_ledger')
       .select(['task_id', 'framework', 'task_type', 'submitted_ms'])
       .orderBy('position');
+    if (submitted) query = query.where((where) => where.between('submitted_ms', submitted.startMs, submitted.endMs));
     const queries = taskIds
       ? chunk(taskIds, ROWS_PER_STATEMENT).map((ids) => query.where('task_id', 'in', ids))
       : [query];

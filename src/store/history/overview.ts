@@ -68,7 +68,7 @@ export async function readOverview(
     dailyCount: {
       dayStart: isoTime(day.startMs),
       dayEnd: isoTime(day.endMs),
-      ...(await submittedDuring(store, day, ledger)),
+      ...(await submittedDuring(store, day)),
     },
     outcomesByDay: outcomesByDay(tasks, stopped, timeZone),
     failureCauses: await failureCauses(store, tasks),

@@ -14,13 +14,14 @@ import { dayBounds, dayOf, isoTime, type Period } from '../../domain/time';
 import type { Settings } from '../../runtime/settings/schema';
 import type { Store } from '../store';
 import type { StoredTask } from './archive';
+import type { LineFilter } from './imported-ledger';
 
 export type HistorySettings = Pick<Settings, 'history' | 'platform'>;
 
 /** The legacy lines, then what modelyard itself sent, which therefore wins for a task that is in both. */
-export async function readLedger(store: Store): Promise<LedgerFacts[]> {
+export async function readLedger(store: Store, filter?: LineFilter): Promise<LedgerFacts[]> {
   const own = await store.ledger.forStatistics();
-  return [...(await store.importedLedger.find()), ...own.map((entry) => readLedgerLine({ ...entry }, 'UTC'))];
+  return [...(await store.importedLedger.find(filter)), ...own.map((entry) => readLedgerLine({ ...entry }, 'UTC'))];
 }
 
 /** It has no end, so that a platform whose clock is ahead of ours hides no task. */
@@ -41,13 +42,14 @@ export async function readTasks(
 }
 
 /** The report that scores come from: the disabled one while the ledger is short. */
-export async function currentReport(store: Store, { history }: HistorySettings, nowMs: number): Promise<Report> {
+async function currentReport(store: Store, { history }: HistorySettings, nowMs: number): Promise<Report> {
   const scope = { windowDays: history.windowDays, generatedAt: isoTime(nowMs) };
   const ledgerEntries = (await store.importedLedger.count()) + (await store.ledger.countForStatistics());
   const disabled = disabledReport(scope, ledgerEntries, history.minLedgerEntries);
   if (disabled) return disabled;
   const { tasks } = await readTasks(store, windowUpTo(nowMs, history.windowDays));
-  return buildReport(tasks, await readLedger(store), scope);
+  const ledger = await readLedger(store, { taskIds: tasks.flatMap(({ taskId }) => taskId ?? []) });
+  return { ...buildReport(tasks, ledger, scope), ledgerEntries };
 }
 
 /** Reads the window once. The function that it gives costs nothing to call. */
@@ -61,12 +63,15 @@ export async function loadScorer(
 }
 
 /** Tasks that we stopped count too: they were submitted. */
-export async function submittedDuring(store: Store, day: Period, ledger: readonly LedgerFacts[]): Promise<DailyCount> {
-  return countDay(day, tasksCreatedOn(day, await store.archive.find({ sinceMs: day.startMs }), ledger), ledger);
+export async function submittedDuring(store: Store, day: Period): Promise<DailyCount> {
+  const recent = await store.archive.find({ sinceMs: day.startMs });
+  const undatedIds = recent.flatMap(({ taskId, createdMs }) => (createdMs === undefined && taskId) || []);
+  const tasks = tasksCreatedOn(day, recent, await readLedger(store, { taskIds: undatedIds }));
+  return countDay(day, tasks, await readLedger(store, { submitted: day }));
 }
 
 /** The count of the day that `nowMs` falls in, on the platform's calendar. */
-export async function submittedOnDay(store: Store, { platform }: HistorySettings, nowMs: number): Promise<DailyCount> {
+export function submittedOnDay(store: Store, { platform }: HistorySettings, nowMs: number): Promise<DailyCount> {
   const day = dayBounds(dayOf(nowMs, platform.timeZone), platform.timeZone);
-  return submittedDuring(store, day, await readLedger(store));
+  return submittedDuring(store, day);
 }

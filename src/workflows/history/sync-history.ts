@@ -7,7 +7,7 @@ import { beginRun, setProgress, STORE_ACTIVITY } from '../run';
 
 const lastAttempt = 4;
 
-const { readSyncSettings, finishSync } = proxyActivities<HistoryActivities>(STORE_ACTIVITY);
+const { readSyncSettings, finishSync, saveSyncReport } = proxyActivities<HistoryActivities>(STORE_ACTIVITY);
 const { archiveAccount, readFailureLogs, reviseBlocks } = proxyActivities<HistoryActivities>({
   startToCloseTimeout: '2 hours',
   heartbeatTimeout: '30 seconds',
@@ -48,9 +48,8 @@ export async function syncHistory(input?: SyncInput): Promise<SyncResult> {
   if (trouble) errors.push({ step: 'blocks', error: trouble });
 
   const totals = await finishSync({ limit, startedMs });
-  setProgress({ stage: 'done' });
   const total = (key: 'added' | 'updated' | 'adopted'): number => sum(accounts.map((account) => account[key]));
-  return {
+  const report = {
     accounts,
     added: total('added'),
     updated: total('updated'),
@@ -59,4 +58,7 @@ export async function syncHistory(input?: SyncInput): Promise<SyncResult> {
     blockChanges,
     errors,
   };
+  const reportId = await saveSyncReport(report);
+  setProgress({ stage: 'done' });
+  return { ...report, reportId };
 }

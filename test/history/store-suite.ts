@@ -1,0 +1,80 @@
+import { readOverview } from '../../src/store/history/overview';
+import { takeInLedger, takeInTasks } from '../../src/store/history/intake';
+import { readStories } from '../../src/store/history/story';
+
+const settings = { history: { minLedgerEntries: 0 }, platform: { timeZone: 'UTC' } };
+const day = { startMs: Date.parse('2026-03-15'), endMs: Date.parse('2026-03-16') - 1 };
+const task = (taskId, updateTime, fields = {}) => ({
+  taskId,
+  updateTime,
+  modelId: `acme/M${taskId}`,
+  gpuType: 'gpu',
+  status: 'failed',
+  ...fields,
+});
+
+/** Every query of the history tables, for each engine. `open` gives an empty store. */
+export function describeHistoryStore(open) {
+  test('the archive keeps the newest record of each task, and trims the oldest tasks', async () => {
+    const { archive } = await open();
+    await archive.merge([task(1, '2026-03-02'), task(2, '2026-03-02'), task(3, null, { gpuType: 'a\0b' })], 'UTC');
+    expect(await archive.merge([task(1, '2026-03-01'), task(2, '2026-03-03')], 'UTC', 'main')).toEqual({
+      added: 0,
+      updated: 1,
+    });
+    expect(await archive.find({ account: 'main' })).toHaveLength(2);
+    expect(await archive.trim(2)).toBe(1);
+    expect((await archive.records()).map((line) => JSON.parse(line))).toEqual([
+      task(2, '2026-03-03'),
+      task(1, '2026-03-02'),
+    ]);
+  });
+
+  test('writers at the same time lose no record and keep the newest (H7)', async () => {
+    const { archive } = await open();
+    const days = ['2026-03-09', '2026-03-05', '2026-03-07'];
+    await Promise.all(days.map((time, at) => archive.merge([task(9, time), task(at + 1, time)], 'UTC')));
+    expect(await archive.count()).toBe(4);
+    expect(await archive.find({ taskIds: ['9'] })).toMatchObject([{ timeMs: Date.parse('2026-03-09') }]);
+  });
+
+  test('an empty log is asked for again for three days, and a cause once found stays', async () => {
+    const { findings } = await open();
+    const read = (taskId, cause, readAtMs) => findings.record([{ taskId, cause, readAtMs }]);
+    await read('1', 'no_log', 1);
+    await read('2', 'no_log', 1);
+    expect(await findings.settledTaskIds(2)).toEqual(new Set());
+    await read('1', 'architecture', 2);
+    await read('1', 'architecture', 9);
+    await read('2', 'no_log', 4 * 86_400_000);
+    expect(await findings.settledTaskIds(Date.now())).toEqual(new Set(['1', '2']));
+    expect(await findings.refusalsSince(0)).toEqual([{ taskId: '1', cause: 'architecture', readAtMs: 2 }]);
+  });
+
+  test('a report and a story draw on the archive, the legacy lines, the findings and the blocks', async () => {
+    const store = await open();
+    const lines = [1, 2].map((taskId) => ({
+      taskId,
+      framework: 'vllm',
+      taskType: 't',
+      submitTime: '2026-03-15T01:00:00Z',
+    }));
+    expect((await takeInLedger(store, lines, 'UTC')).added).toBe(2);
+    expect((await takeInLedger(store, lines, 'UTC')).added).toBe(0);
+    await takeInTasks(store, [task(1, '2026-03-15T02:00:00Z')], 'UTC');
+    await store.findings.record([{ taskId: '1', cause: 'out_of_memory', readAtMs: 1 }]);
+    const block = { targetGpu: 'gpu', framework: 'vllm', taskType: 't', architectureSignature: 'model_type:a' };
+    for (const state of ['removed', 'active'])
+      await store.blocks.save([{ ...block, state, evidence: [{ taskId: '1' }] }]);
+
+    expect(await readOverview(store, settings, { windowDays: 1, generatedAt: '', period: day, day })).toMatchObject({
+      scores: [{ framework: 'vllm', score: 40, sampleSize: 1 }],
+      dailyCount: { platformTaskCount: 1, ledgerOnlyCount: 1 },
+      failureCauses: [{ cause: 'out_of_memory', count: 1 }],
+      blocks: [block],
+    });
+    expect(await readStories(store, { modelId: 'ACME/m1' })).toMatchObject([
+      { taskId: '1', outcome: 'failure', failure: { cause: 'out_of_memory' }, blocks: [block] },
+    ]);
+  });
+}
