@@ -34,6 +34,7 @@ async function writeSettings({ folder, platform, hubs }: DemoStage): Promise<str
     platform: { baseUrl: platform.url, strategyId: 'simulated-strategy' },
     accounts: [{ name: 'main', tokenFile: 'token' }],
     hubs: { huggingface: { endpoint: hubs.huggingface.url }, modelscope: { endpoint: hubs.modelscope.url } },
+    staging: { minFreeGiB: 0 },
   };
   const path = join(folder, 'modelyard.yaml');
   await writeFile(join(folder, 'token'), TOKEN);
