@@ -1,14 +1,21 @@
-import { Context } from '@temporalio/activity';
+import { Context, sleep } from '@temporalio/activity';
 import { WorkflowNotFoundError } from '@temporalio/client';
 import { DISPATCHER, type DispatcherStatus } from '../../domain/submission/dispatch';
 import { pairKey, type SubmissionItem } from '../../domain/submission/ledger';
-import { itemNow, reportOf, type SubmitResult } from '../../domain/submission/report';
+import { itemNow, reportOf, shortened, type SubmitResult } from '../../domain/submission/report';
 import { dispatcherId, signalDispatcher } from '../../runtime/temporal/dispatcher';
 import type { Store } from '../../store/store';
+import { withHeartbeat } from '../attempt';
 import type { Services } from '../services';
 
-const ITEMS_IN_RESULT = 200;
+export interface FollowedRun {
+  itemsId: string;
+  wait: boolean;
+}
+
 const QUERY_TIMEOUT_MS = 3000;
+/** Temporal's timers are good to about a second, which a short command would feel. */
+const WATCH_MS = 2000;
 const AT_WORK: DispatcherStatus = { isResting: false, waitingFor: '' };
 
 /** False if the backlog is empty, and so nothing was woken. */
@@ -32,16 +39,25 @@ async function askDispatcher(): Promise<DispatcherStatus | undefined> {
   }
 }
 
+/** Watches a run's items for a moment, or until it can end. A backlog that has lost its dispatcher gets a new one. */
+async function watchDispatch(store: Store, { itemsId, wait }: FollowedRun) {
+  const untilMs = Date.now() + WATCH_MS;
+  let status = AT_WORK;
+  for (let delayMs = 50; Date.now() < untilMs; delayMs *= 1.3) {
+    await sleep(delayMs);
+    status = (await askDispatcher()) ?? { ...AT_WORK, isResting: !(await wakeDispatcher(store)) };
+    if (status.isResting && (!wait || (await store.backlog.countPending()) === 0)) break;
+  }
+  const items = await store.documents.get<SubmissionItem[]>(itemsId);
+  const pendingPairs = new Set(await store.backlog.pendingPairs());
+  const pending = items.filter((item) => pendingPairs.has(pairKey(item))).length;
+  return { ...status, total: items.length, pending, isOver: status.isResting && (!wait || pending === 0) };
+}
+
 export const createFollowActivities = ({ store }: Services) => ({
   wakeDispatcher: () => wakeDispatcher(store),
 
-  /** How far a run's items have got. A backlog that has lost its dispatcher gets a new one. */
-  async lookAtDispatch(itemsId: string) {
-    const status = (await askDispatcher()) ?? { ...AT_WORK, isResting: !(await wakeDispatcher(store)) };
-    const items = await store.documents.get<SubmissionItem[]>(itemsId);
-    const pendingPairs = new Set(await store.backlog.pendingPairs());
-    return { ...status, total: items.length, pending: items.filter((item) => pendingPairs.has(pairKey(item))).length };
-  },
+  watchDispatch: (run: FollowedRun) => withHeartbeat(() => watchDispatch(store, run)),
 
   async reportSubmissions(run: { itemsId: string; execute: boolean; waitingFor?: string }): Promise<SubmitResult> {
     const checked = await store.documents.get<SubmissionItem[]>(run.itemsId);
@@ -49,6 +65,6 @@ export const createFollowActivities = ({ store }: Services) => ({
     const items = checked.map((item) => itemNow(item, entries.get(pairKey(item))?.at(-1), run.waitingFor));
     const report = reportOf(items, await store.pauses.inForce(Date.now()), run.execute);
     const reportId = await store.documents.putReport('submit', report);
-    return { ...report, items: items.slice(0, ITEMS_IN_RESULT), reportId };
+    return { ...shortened(report), reportId };
   },
 });

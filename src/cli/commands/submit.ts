@@ -1,5 +1,22 @@
 import type { Command } from 'commander';
+import { action, number, repeated } from '../command';
 
 export function registerSubmit(program: Command): void {
-  void program;
+  program
+    .command('submit')
+    .description('check models and, with --execute, submit each once for verification')
+    .argument('[models...]', 'owner/name, hf:owner/name, ms:owner/name or a page URL')
+    .option('--gpu <name>', 'GPU to verify on; may be repeated', repeated)
+    .option('--file <file>', 'list as CSV, TSV, JSON Lines or one reference a line')
+    .option('--list <name>', 'list named in the setting submission.lists')
+    .option('--hub <hub>', 'hub of references with no prefix: modelscope (default) or huggingface')
+    .option('--framework <name>', 'default: vllm, or llamacpp for a GGUF repository')
+    .option('--task-type <type>', 'default: text-generation')
+    .option('--cards <count>', 'default: 1', number)
+    .option('--max-model-len <tokens>', 'default: 4096; cut to what fits', number)
+    .option('--priority <number>', 'higher goes first (default: 0)', number)
+    .option('--account <name>', 'default: whichever has room')
+    .option('--execute', 'send; with no models, send what is waiting in the backlog')
+    .option('--wait', 'return only when nothing of this run is waiting')
+    .action(action(async () => (await import('../submission/submit.js')).submit));
 }

@@ -1,0 +1,158 @@
+import pLimit from 'p-limit';
+import { InputError } from '../../domain/errors';
+import { platformGpuTable } from '../../domain/gpus';
+import { chooseQuantisation, fitWithCut, frameworkFor } from '../../domain/submission/launch';
+import {
+  itemOfEntry,
+  type LedgerEntry,
+  pairKey,
+  type Submission,
+  type SubmissionItem,
+} from '../../domain/submission/ledger';
+import type { SubmissionRequest } from '../../domain/submission/requests';
+import { isoTime } from '../../domain/time';
+import { totalBytes } from '../../domain/weights';
+import { ServiceError } from '../../runtime/service-error';
+import { loadScorer } from '../../store/history/statistics';
+import { withHeartbeat } from '../attempt';
+import type { Services } from '../services';
+import { loadCleaner } from './cleaner';
+import { duplicateInLedger, duplicateOnPlatform } from './duplicates';
+import { ModelReader } from './model-reader';
+import { loadTemplates, renderConfig } from './settings';
+
+/** A request on its way through the checks. It has an item once it is decided, and a submission if it may be sent. */
+export interface Check {
+  request?: SubmissionRequest;
+  item?: SubmissionItem;
+  submission?: Submission;
+}
+
+export interface CheckBatch {
+  batchId: string;
+  place: { done: number; total: number };
+  isLastTry: boolean;
+}
+
+const PARALLEL_CHECKS = 16;
+const LONGEST_HUB_WAIT_MS = 600_000;
+
+const refusal = ({ model, gpu }: SubmissionRequest, reason: string, details: Partial<SubmissionItem> = {}): Check => ({
+  item: { ...details, model, gpu, state: 'refused', reason },
+});
+
+/** What the ledger says of a pair, if that settles it. An entry that was refused before any send is checked again. */
+function knownState(entries: readonly LedgerEntry[] = []): SubmissionItem | undefined {
+  const entry = entries.findLast(({ state }) => state !== 'refused');
+  return (
+    entry && { ...itemOfEntry(entry), ...(entry.origin !== 'modelyard' && { reason: duplicateInLedger([entry]) }) }
+  );
+}
+
+async function createChecker(services: Services, isLastTry: boolean, signal: AbortSignal) {
+  const { settings, store, platform, hubs } = services;
+  const [templates, scoreOf, objectionTo] = await Promise.all([
+    loadTemplates(settings),
+    loadScorer(store, settings, Date.now()),
+    loadCleaner(services, signal),
+  ]);
+  const reader = new ModelReader(hubs, isLastTry, signal);
+  const gpus = platformGpuTable(settings);
+
+  async function readLaunch(request: SubmissionRequest) {
+    const memoryGiB = gpus[request.gpu]?.memoryGiB;
+    let model = await reader.read(request, request.file);
+    const asked = {
+      ...request,
+      framework: request.framework ?? (request.file ? 'llamacpp' : frameworkFor(model.facts)),
+    };
+    if (asked.framework === 'llamacpp' && !request.file) {
+      const file = chooseQuantisation(model.facts, asked, memoryGiB);
+      if (file !== model.facts.file) model = await reader.read(request, file);
+    }
+    return { ...model, framework: asked.framework, fit: fitWithCut(model.facts, asked, memoryGiB) };
+  }
+
+  /** The send asks again and waits for an answer, so a failure here need not hold anything up. */
+  async function askPlatform(request: SubmissionRequest): Promise<{ duplicate?: string; note?: string }> {
+    try {
+      return { duplicate: await platform.asAnyAccount((client) => duplicateOnPlatform(client, request, signal)) };
+    } catch (error) {
+      if (!(error instanceof ServiceError)) throw error;
+      return { note: `not yet checked against the platform: ${error.message}` };
+    }
+  }
+
+  return async (request: SubmissionRequest): Promise<Check> => {
+    const { model, gpu, hub, taskType, cards, priority, account } = request;
+    if (request.revision) return refusal(request, `the platform loads the default branch, not ${request.revision}`);
+    const { facts, listing, lastModifiedMs, framework, fit } = await readLaunch(request);
+    const { score, sampleSize } = scoreOf({ targetGpu: gpu, framework, taskType });
+    const { maxModelLen, verdict } = fit;
+    const details = { framework, cards, maxModelLen, file: facts.file, priority, verdict, score, sampleSize };
+    if (verdict === 'no') return refusal(request, `does not fit: ${fit.reasons.join('; ')}`, details);
+    if ((framework === 'llamacpp' || request.file) && !facts.file) {
+      return refusal(request, facts.problem ?? 'it has no GGUF file', details);
+    }
+
+    const subject = {
+      model,
+      gpu,
+      hub,
+      framework,
+      taskType,
+      cards,
+      maxModelLen,
+      file: facts.file ?? null,
+      profile: facts.profile,
+    };
+    const objection = await objectionTo(subject, totalBytes(listing));
+    if (objection) return refusal(request, objection, details);
+    const { templateId, configParams, caution } = renderConfig(templates, subject);
+    const { duplicate, note } = await askPlatform(request);
+    if (duplicate) return refusal(request, duplicate, details);
+
+    const cut = maxModelLen < request.maxModelLen && `context cut from ${request.maxModelLen} to ${maxModelLen} tokens`;
+    const notes = [`fit ${verdict}: ${fit.reasons.join('; ')}`, cut, caution, note].filter(
+      (text) => typeof text === 'string',
+    );
+    const lastModified = lastModifiedMs === undefined ? null : isoTime(lastModifiedMs);
+    return {
+      item: { model, gpu, state: 'planned', account, ...details, notes, templateId, configParams },
+      submission: { ...subject, lastModified, priority, score, requestedAccount: account ?? null, notes },
+    };
+  };
+}
+
+export const createCheckActivities = (services: Services) => ({
+  /** Decides what it can. `retryAfterMs` is set if a hub's failure left some requests open. */
+  checkRequests: ({ batchId, place, isLastTry }: CheckBatch) =>
+    withHeartbeat(async ({ signal, report }) => {
+      const { documents, ledger } = services.store;
+      const batch = await documents.get<Check[]>(batchId);
+      const entries = await ledger.entriesOf(batch.flatMap(({ request }) => request ?? []));
+      const check = await createChecker(services, isLastTry, signal);
+      let retryAfterMs: number | undefined;
+      let done = place.done;
+
+      async function decide(request: SubmissionRequest): Promise<Check> {
+        const item = knownState(entries.get(pairKey(request)));
+        try {
+          return item ? { item } : await check(request);
+        } catch (error) {
+          if (!(error instanceof ServiceError || error instanceof InputError)) throw error;
+          if (error instanceof InputError || !error.isTransient) return refusal(request, error.message);
+          if (isLastTry) return refusal(request, `could not be checked, so ask again later: ${error.message}`);
+          retryAfterMs = Math.min(LONGEST_HUB_WAIT_MS, Math.max(retryAfterMs ?? 0, error.details.retryAfterMs ?? 0));
+          return { request };
+        }
+      }
+
+      const checked = await pLimit(PARALLEL_CHECKS).map(batch, async (entry) => {
+        const result = entry.request ? await decide(entry.request) : entry;
+        report({ stage: 'checking', done: (done += 1), total: place.total });
+        return result;
+      });
+      return { batchId: await documents.put('submit-checks', checked), retryAfterMs };
+    }),
+});

@@ -1,0 +1,87 @@
+import { countOf } from '../../domain/numbers';
+import { type Pair, pairKey, type Pause } from '../../domain/submission/ledger';
+import type { ActiveTask, TaskRecord } from '../../domain/task';
+import type { TaskId } from '../../domain/task-id';
+import type { AccountClient } from '../../platform/account-client';
+import { ServiceError } from '../../runtime/service-error';
+import type { Store } from '../../store/store';
+
+export interface Queue {
+  tasks: ActiveTask[];
+  /** Also counts the tasks that hold a slot but that this listing missed. */
+  usedSlots: number;
+  hasLostTasks: boolean;
+}
+
+export const pauseUntilResumed = (account: string, cause: Pause['cause'], reason: string): Pause => ({
+  account,
+  cause,
+  reason,
+  since: new Date().toISOString(),
+  until: null,
+});
+
+export const isRefusedToken = (error: unknown): error is ServiceError =>
+  error instanceof ServiceError && error.kind === 'unauthorized';
+
+/** The platform's filters may match loosely or not at all. */
+export const tasksOfPair = <Task extends Pick<TaskRecord, 'modelId' | 'gpuType'>>(tasks: Task[], pair: Pair): Task[] =>
+  tasks.filter(({ modelId = '', gpuType = '' }) => pairKey({ model: modelId, gpu: gpuType }) === pairKey(pair));
+
+/** Every task of the pair, whatever its status, from a complete listing. */
+export async function listPair(client: AccountClient, pair: Pair, onlyMine: boolean, signal: AbortSignal) {
+  return tasksOfPair(await client.listTasks({ modelId: pair.model, gpuType: pair.gpu, onlyMine }, signal), pair);
+}
+
+/** Settles the entries that were sent to this account with no known result, and whose tasks are among these. */
+export const recognise = (store: Store, account: string, tasks: Pick<TaskRecord, 'taskId' | 'modelId' | 'gpuType'>[]) =>
+  store.ledger.recognise(
+    tasks.map(({ taskId, modelId = '', gpuType = '' }) => ({ account, taskId, model: modelId, gpu: gpuType })),
+  );
+
+/** Asks for each task by its id, since pages can shift. A platform that ignores the filter is asked once. */
+async function findTasks(client: AccountClient, taskIds: TaskId[], signal: AbortSignal) {
+  const found = new Map<TaskId, TaskRecord>();
+  for (const taskId of taskIds) {
+    if (found.has(taskId)) continue;
+    for (const task of await client.listTasks({ taskId }, signal)) found.set(task.taskId, task);
+  }
+  return found;
+}
+
+/** Lists the account's queue and compares it with the last listing. Pauses the account if tasks have vanished. */
+export async function surveyQueue(store: Store, client: AccountClient, signal: AbortSignal): Promise<Queue> {
+  const account = client.name;
+  const watched = await store.watchedTasks.of(account);
+  const tasks = await client.listActiveTasks(signal);
+  await recognise(store, account, tasks);
+
+  const listed = new Set(tasks.map(({ taskId }) => taskId));
+  const missing = [...watched.keys()].filter((taskId) => !listed.has(taskId));
+  const stopped = missing.length > 0 ? await store.receipts.stoppedTaskIds() : new Set<TaskId>();
+  const unexplained = missing.filter((taskId) => !stopped.has(taskId));
+  const found = await findTasks(client, unexplained, signal);
+  const holdsSlot = (taskId: TaskId): boolean =>
+    found.has(taskId)
+      ? ['waiting', 'running'].includes(found.get(taskId)?.status ?? '')
+      : Date.parse(watched.get(taskId) ?? '') > Date.now();
+  const unlisted = new Set(unexplained.filter(holdsSlot));
+  const vanished = unexplained.filter((taskId) => !found.has(taskId) && watched.get(taskId) === null);
+
+  if (vanished.length > 0) {
+    const reason =
+      `${countOf(vanished.length, 'active task')} vanished from the task list (${vanished.slice(0, 5).join(', ')}), ` +
+      'which may be the penalty for a duplicate';
+    await store.pauses.put(pauseUntilResumed(account, 'tasks_vanished', reason));
+  }
+  await store.watchedTasks.forget(
+    account,
+    missing.filter((taskId) => !unlisted.has(taskId)),
+  );
+  await store.watchedTasks.watch(
+    account,
+    [...listed].filter((taskId) => watched.get(taskId) !== null),
+    null,
+  );
+  return { tasks, usedSlots: tasks.length + unlisted.size, hasLostTasks: vanished.length > 0 };
+}

@@ -1,0 +1,135 @@
+import { z } from 'zod';
+import { InputError, parseInput } from '../../domain/errors';
+import { parseModelReference } from '../../domain/model-reference';
+import {
+  type EntryChange,
+  type EntryState,
+  itemOfEntry,
+  type LedgerEntry,
+  pairKey,
+  publicState,
+  SUBMISSION_STATES,
+} from '../../domain/submission/ledger';
+import { taskIdSchema } from '../../domain/task-id';
+import type { Store } from '../../store/store';
+import type { Handler, Outcome } from '../command';
+import { say } from '../terminal';
+import { withStore } from '../with-store';
+import { describeItems } from './view';
+import { wakeIfRunning } from './wake';
+
+interface Choice {
+  gpu?: string[];
+  state?: string[];
+  account?: string;
+  all?: boolean;
+}
+
+interface Edit {
+  verb: string;
+  /** The states that it applies to. */
+  from: EntryState[];
+  /** Further states, which it applies to only when the model or the state is named. */
+  fromIfNamed?: EntryState[];
+  change: EntryChange;
+}
+
+const lower = (text: string): string => text.toLowerCase();
+
+function matcher(references: string[], { gpu = [], state = [], account }: Choice): (entry: LedgerEntry) => boolean {
+  const models = new Set(references.map((reference) => lower(parseModelReference(reference, 'modelscope').repository)));
+  const states = state.map((name) => parseInput(z.enum(SUBMISSION_STATES), lower(name), '--state'));
+  return (entry) =>
+    (models.size === 0 || models.has(lower(entry.model))) &&
+    (gpu.length === 0 || gpu.map(lower).includes(lower(entry.gpu))) &&
+    (states.length === 0 || states.includes(publicState(entry.state))) &&
+    (account === undefined || account === (entry.account ?? entry.requestedAccount));
+}
+
+async function show(store: Store, entries: LedgerEntry[], failed = false): Promise<Outcome> {
+  const items = entries.map(itemOfEntry);
+  const pauses = await store.pauses.inForce(Date.now());
+  return { json: { items, pauses }, text: () => describeItems(items, pauses), failed };
+}
+
+async function showAgain(store: Store, entries: LedgerEntry[], wanted: EntryState): Promise<Outcome> {
+  const byPair = await store.ledger.entriesOf(entries);
+  const now = entries.flatMap((entry) => byPair.get(pairKey(entry))?.at(-1) ?? []);
+  return show(store, now, !now.some(({ state }) => state === wanted) && now.length > 0);
+}
+
+/** Nothing is changed unless something was named: there is no accidental "everything". */
+async function choose(store: Store, models: string[], choice: Choice): Promise<LedgerEntry[]> {
+  if (models.length === 0 && !(choice.all ?? choice.gpu ?? choice.state ?? choice.account)) {
+    throw new InputError('name a model, or choose with --gpu, --state, --account or --all');
+  }
+  const entries = (await store.ledger.find({ origin: 'modelyard' })).filter(matcher(models, choice));
+  const found = new Set(entries.map(({ model }) => lower(model)));
+  const missing = models.find((model) => !found.has(lower(parseModelReference(model, 'modelscope').repository)));
+  if (missing) throw new Error(`the ledger has no such entry for ${missing}; nothing was changed`);
+  return entries;
+}
+
+function editing({ verb, from, fromIfNamed = [], change }: Edit): Handler<Choice> {
+  return (models, flags) =>
+    withStore(flags, async (store, settings) => {
+      const states = [...from, ...(models.length > 0 || flags.state ? fromIfNamed : [])];
+      const chosen = await choose(store, models, flags);
+      const entries = models.length > 0 ? chosen : chosen.filter(({ state }) => states.includes(state));
+      await store.backlog.changeAll(
+        entries.map(({ id }) => id),
+        states,
+        change,
+      );
+      for (const { model, gpu, state } of entries.filter(({ state }) => ![...states, change.state].includes(state))) {
+        say(`warning: cannot ${verb} ${model} on ${gpu}: it is ${state === 'sending' ? 'being sent' : state}`);
+      }
+      const outcome = await showAgain(store, entries, change.state);
+      if (change.state === 'waiting' && !outcome.failed) await wakeIfRunning(store, settings);
+      return outcome;
+    });
+}
+
+export const list: Handler<Choice> = (models, flags) =>
+  withStore(flags, async (store) => {
+    const entries = await store.ledger.find(flags.all ? {} : { origin: 'modelyard' });
+    return show(store, entries.filter(matcher(models, flags)));
+  });
+
+export const hold = editing({ verb: 'hold', from: ['waiting'], change: { state: 'held', reason: null } });
+
+export const release = editing({ verb: 'release', from: ['held'], change: { state: 'waiting', reason: null } });
+
+export const cancel = editing({
+  verb: 'cancel',
+  from: ['waiting', 'held'],
+  fromIfNamed: ['unconfirmed'],
+  change: { state: 'cancelled', reason: null },
+});
+
+const resend = editing({
+  verb: 'resend',
+  from: ['unconfirmed'],
+  fromIfNamed: ['failed', 'cancelled', 'conflict'],
+  change: { state: 'waiting', reason: null, failures: 0 },
+});
+
+async function confirm(store: Store, chosen: LedgerEntry[], typedId: string): Promise<Outcome> {
+  const taskId = parseInput(taskIdSchema, typedId, '--task-id');
+  const open = chosen.filter(({ state }) => ['unconfirmed', 'conflict', 'failed'].includes(state));
+  const [entry] = open;
+  if (!entry) throw new Error('none of those entries is unconfirmed');
+  if (open.length > 1)
+    throw new InputError(`--task-id settles one entry, and ${open.length} match: name its model and --gpu`);
+  const other = (await store.ledger.find({ taskId })).find((known) => pairKey(known) !== pairKey(entry));
+  if (other) throw new Error(`task ${taskId} is ${other.model} on ${other.gpu}; nothing was changed`);
+  await store.backlog.markSubmitted({ id: entry.id, taskId, account: entry.account, reason: 'confirmed by a person' });
+  return showAgain(store, open, 'submitted');
+}
+
+export const resolve: Handler<Choice & { taskId?: string; resend?: boolean }> = (models, flags) => {
+  const { taskId } = flags;
+  if ((taskId !== undefined) === Boolean(flags.resend)) throw new InputError('pass either --task-id or --resend');
+  if (taskId === undefined) return resend(models, flags);
+  return withStore(flags, async (store) => confirm(store, await choose(store, models, flags), taskId));
+};

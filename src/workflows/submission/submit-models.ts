@@ -1,0 +1,63 @@
+import { continueAsNew, sleep, workflowInfo } from '@temporalio/workflow';
+import { z } from 'zod';
+import type { SubmitResult } from '../../domain/submission/report';
+import { namesModels, submitInputSchema } from '../../domain/submission/requests';
+import { beginRun, invalidInput, setProgress } from '../run';
+import { quick, heartbeating } from './activities';
+
+const inputSchema = submitInputSchema.extend({
+  /** Set by a run for its own continuation: the items that it has already queued. */
+  itemsId: z.string().optional(),
+});
+type Input = z.output<typeof inputSchema>;
+
+const HUB_TRIES = 4;
+/** The longer a run has waited, the less often it looks. */
+const LONGEST_REST_MS = 15_000;
+
+/** Checks each pair and, with `execute`, puts the good ones in the backlog and follows them. */
+export async function submitModels(given?: z.input<typeof inputSchema>): Promise<SubmitResult> {
+  const input = await beginRun(inputSchema, given);
+  if (!input.execute && !namesModels(input)) throw invalidInput('input: models: name a model, or give rows or a list');
+
+  const itemsId = input.itemsId ?? (await checkAndQueue(input));
+  const waitingFor = input.execute ? await follow(itemsId, input) : undefined;
+  setProgress({ stage: 'finished' });
+  return quick.reportSubmissions({ itemsId, execute: input.execute, waitingFor });
+}
+
+/** Nothing is queued until everything is checked, so a run that fails or is cancelled on the way leaves nothing. */
+async function checkAndQueue(input: Input): Promise<string> {
+  const { batchIds, total, batchSize } = await quick.collectRequests(input);
+  const checkedIds: string[] = [];
+  for (const batchId of batchIds) {
+    const place = { done: checkedIds.length * batchSize, total };
+    setProgress({ stage: 'checking', ...place });
+    checkedIds.push(await check(batchId, place));
+  }
+  return heartbeating.queueRequests({ checkedIds, execute: input.execute });
+}
+
+/** Each try asks the hubs again for only those models that they failed to answer for. */
+async function check(batchId: string, place: { done: number; total: number }): Promise<string> {
+  for (let tries = 1; ; tries += 1) {
+    const checked = await heartbeating.checkRequests({ batchId, place, isLastTry: tries === HUB_TRIES });
+    batchId = checked.batchId;
+    if (checked.retryAfterMs === undefined) return batchId;
+    await sleep(Math.max(checked.retryAfterMs, 250 * 2 ** tries));
+  }
+}
+
+/** Returns, with what the rest is waiting for, once all that can go now has gone; with `wait`, once nothing is left. */
+async function follow(itemsId: string, { wait, execute }: Input): Promise<string> {
+  const startMs = Date.now();
+  await quick.wakeDispatcher();
+  while (!workflowInfo().continueAsNewSuggested) {
+    const { total, pending, isResting, isOver, waitingFor } = await heartbeating.watchDispatch({ itemsId, wait });
+    if (isOver) return waitingFor;
+    setProgress({ stage: isResting ? `waiting: ${waitingFor}` : 'submitting', done: total - pending, total });
+    const restMs = Math.min(LONGEST_REST_MS, Math.round((Date.now() - startMs) / 20));
+    if (restMs >= 1000) await sleep(restMs);
+  }
+  return continueAsNew<typeof submitModels>({ itemsId, wait, execute });
+}

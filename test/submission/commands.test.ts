@@ -1,0 +1,53 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { runCli, sharedTemporal } from '../support/cli';
+import { eventually } from '../support/eventually';
+import { startYard } from '../support/yard';
+import { GPU, named, onSend, publish, quickly, sends, states } from './support';
+
+let yard;
+beforeAll(async () => void (yard = await startYard(quickly())));
+beforeEach(() => yard.reset());
+
+const cli = (...args) => runCli(yard, args, sharedTemporal);
+const execute = (models) => yard.run('submitModels', { models: publish(yard, models), gpus: [GPU], execute: true });
+
+test('a bad row is named by its line, and nothing from that file is sent', async () => {
+  publish(yard, ['org/m']);
+  writeFileSync(join(yard.folder, 'list.csv'), `model,gpu\norg/m,${GPU}\n\norg/m,Biren_166\n`);
+  const { code, stderr } = await cli('submit', '--file', 'list.csv', '--execute');
+  expect([code, stderr]).toEqual([2, expect.stringMatching(/list.csv: line 4: .*did you mean Biren_166m/)]);
+  expect(await yard.store.ledger.find()).toEqual([]);
+});
+
+test('a list too long for a result is printed whole, and a refusal exits 1', async () => {
+  writeFileSync(join(yard.folder, 'list.txt'), [...named('org/m@v', 1), ...named('absent/m', 210)].join('\n'));
+  const { code, json } = await cli('submit', '--file', 'list.txt', '--gpu', GPU, '--json');
+  expect([code, json.items.length, json.counts]).toEqual([1, 211, { refused: 211 }]);
+});
+
+test('a paused backlog can be held, cancelled and released, and goes when it is resumed', async () => {
+  await cli('pause', '--reason', 'maintenance');
+  expect((await execute(named('org/m', 3))).items[0].reason).toMatch(/paused by hand: maintenance/);
+  expect((await cli('submissions', 'hold')).code).toBe(2);
+  expect(states((await cli('submissions', 'hold', '--all', '--json')).json)).toEqual(['held', 'held', 'held']);
+  await cli('submissions', 'cancel', 'org/m1');
+  await cli('resume');
+  await cli('submissions', 'release', 'ORG/M2', '--gpu', GPU);
+  await eventually(async () => (await yard.store.ledger.countsByState()).submitted);
+  expect(states((await cli('submissions', '--json')).json)).toEqual(['cancelled', 'submitted', 'held']);
+  expect(sends(yard)).toEqual(['org/m2']);
+});
+
+test('a person resolves unconfirmed entries singly or in bulk, and a task that has turned up is still not sent twice', async () => {
+  onSend(yard, 'drop', 3);
+  await execute(named('org/m', 3));
+  const confirmed = await cli('submissions', 'resolve', 'org/m1', '--task-id', '9007199254740993', '--json');
+  expect(confirmed.json.items).toMatchObject([{ state: 'submitted', taskId: '9007199254740993' }]);
+  expect((await cli('submissions', 'resolve', 'org/m1', '--resend')).code).toBe(1);
+
+  yard.platform.accounts[0].tasks.push({ taskId: 7, modelId: 'org/m2', gpuType: GPU, status: 'failed' });
+  await cli('submissions', 'resolve', '--all', '--resend');
+  await eventually(async () => (await yard.store.ledger.countsByState()).submitted === 3);
+  expect(sends(yard)).toEqual(['org/m1', 'org/m2', 'org/m3', 'org/m3']);
+});
