@@ -1,12 +1,14 @@
 import { equalCards } from '../fit/estimator';
 import type { ModelFacts } from '../fit/facts';
-import { type Fit, formatMismatch, judgeFit, unmeasured } from '../fit/judge';
+import { type Fit, judgeFit, unmeasured } from '../fit/judge';
 import type { SubmissionRequest } from './requests';
 
 type Asked = Pick<SubmissionRequest, 'gpu' | 'cards' | 'maxModelLen'> & { framework: string };
 
 /** Below this, a verification's prompt and answer have no room. */
 const SHORTEST_USEFUL_CONTEXT = 256;
+/** Stands in for a memory that is not known, so that only what no card could load is refused. */
+const AMPLE_GIB = 2 ** 20;
 /** Some cards are reported to load only the first two. The smallest files are the likeliest to fail on quality. */
 const PREFERRED_QUANTISATIONS = [/q8_0/i, /q4_0(?!_)/i, /q4_k_m/i];
 
@@ -25,13 +27,12 @@ export function fitWithCut(facts: ModelFacts, asked: Asked, memoryGiB: number | 
   const maxModelLen = Math.min(asked.maxModelLen, facts.contextLimit ?? Infinity);
   const launch = LAUNCHES.get(framework);
   if (!launch) return unmeasured('unknown', [`the estimate does not cover ${framework}`], cards, maxModelLen);
-  const mismatch = formatMismatch(facts, launch);
-  if (mismatch) return unmeasured('no', [mismatch], cards, maxModelLen);
-  if (!memoryGiB) return unmeasured('unknown', [`the memory of ${gpu} is not known`], cards, maxModelLen);
 
   const judge = (tokens: number): Fit =>
-    judgeFit(facts, { ...launch, maxModelLen: tokens }, equalCards(cards, memoryGiB));
+    judgeFit(facts, { ...launch, maxModelLen: tokens }, equalCards(cards, memoryGiB ?? AMPLE_GIB));
   const fit = judge(maxModelLen);
+  if (!memoryGiB && fit.verdict !== 'no')
+    return unmeasured('unknown', [`the memory of ${gpu} is not known`], cards, maxModelLen);
   const longest = fit.longestContext ?? 0;
   return fit.verdict === 'no' && longest >= SHORTEST_USEFUL_CONTEXT ? judge(longest) : fit;
 }
