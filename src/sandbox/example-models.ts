@@ -1,18 +1,19 @@
 import { GIB } from '../domain/numbers';
-import type { SandboxFile, SandboxModel } from './hubs';
+import { checkpointFiles } from './busy-queue';
+import type { SandboxModel } from './hubs';
 import { ggufHeader, ggufMetadata } from './model-headers';
 
-/** A checkpoint as hubs hold it: a config, and one file of weights or several shards with their index. */
-export function checkpointModel(repository: string, config: object, weightsGiB: number, shards = 1): SandboxModel {
-  const numbered = (count: number): string => String(count).padStart(5, '0');
-  const weights: SandboxFile[] = Array.from({ length: shards }, (_, at) => ({
-    path: shards === 1 ? 'model.safetensors' : `model-${numbered(at + 1)}-of-${numbered(shards)}.safetensors`,
-    sizeBytes: Math.round((weightsGiB * GIB) / shards),
-  }));
-  const weightMap = Object.fromEntries(weights.map(({ path }, at) => [`model.layers.${at}.weight`, path]));
-  const index = { path: 'model.safetensors.index.json', content: JSON.stringify({ weight_map: weightMap }) };
-  const files = [{ path: 'config.json', content: JSON.stringify(config) }, ...weights, ...(shards > 1 ? [index] : [])];
-  return { repository, files };
+/** A checkpoint with this config, as one file of weights or as shards with their index. */
+export function checkpointModel(
+  repository: string,
+  config: object,
+  weightsGiB: number,
+  isSharded = false,
+): SandboxModel {
+  const weights = isSharded
+    ? checkpointFiles(weightsGiB).filter(({ path }) => path !== 'config.json')
+    : [{ path: 'model.safetensors', sizeBytes: Math.round(weightsGiB * GIB) }];
+  return { repository, files: [{ path: 'config.json', content: JSON.stringify(config) }, ...weights] };
 }
 
 export const LLAMA_8B_GGUF_KEYS = {
@@ -55,7 +56,7 @@ const QWEN3_32B_CONFIG = { ...QWEN3_8B_CONFIG, num_hidden_layers: 64, hidden_siz
 
 /** The shapes and sizes of well-known models, under an owner that shows they are simulated. */
 export const exampleModels = (): SandboxModel[] => [
-  checkpointModel('demo/Qwen3-8B', QWEN3_8B_CONFIG, 15.26, 5),
-  checkpointModel('demo/Qwen3-32B', QWEN3_32B_CONFIG, 61.02, 17),
+  checkpointModel('demo/Qwen3-8B', QWEN3_8B_CONFIG, 15.26, true),
+  checkpointModel('demo/Qwen3-32B', QWEN3_32B_CONFIG, 61.02, true),
   ggufModel('demo/Llama-3.1-8B-GGUF', { Q4_K_M: 4.58, Q8_0: 7.95, F16: 14.97 }),
 ];

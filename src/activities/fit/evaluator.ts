@@ -1,3 +1,5 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import pLimit from 'p-limit';
 import { ownValue } from '../../domain/collections';
 import { InputError } from '../../domain/errors';
 import { evaluate, type Evaluation, failedEverywhere, type Finding } from '../../domain/fit/evaluation';
@@ -5,7 +7,7 @@ import { type ModelFacts, NO_FACTS } from '../../domain/fit/facts';
 import { type Deployment, deploymentOf } from '../../domain/fit/job';
 import { unmeasured } from '../../domain/fit/judge';
 import type { PendingModel } from '../../domain/fit/report';
-import type { ModelReference } from '../../domain/model-reference';
+import type { HubName, ModelReference } from '../../domain/model-reference';
 import { ServiceError } from '../../runtime/service-error';
 import type { Services } from '../services';
 import { readCommit } from './hub-facts';
@@ -27,6 +29,8 @@ export interface Setback {
 
 /** A hub that kept us waiting this long before it failed is not asked again. */
 const PATIENCE_MS = 20_000;
+/** After so many silences in a row, the rest of the batch does not wait for that hub. */
+const SILENCES_OF_A_DEAD_HUB = 24;
 const NOT_SENT = 'a local folder is read by the command `modelyard evaluate`, and not by the worker';
 
 /** Evaluates the models of one plan. Whatever goes wrong with a model is that model's result. */
@@ -34,6 +38,8 @@ export class Evaluator {
   private readonly facts: ResultCache<ModelFacts>;
   private readonly findings: ResultCache<Finding[]>;
   private readonly targetsDigest: string;
+  private readonly oneAtATime = pLimit(1);
+  private readonly silences: Record<HubName, ServiceError[]> = { huggingface: [], modelscope: [] };
 
   constructor(
     private readonly services: Services,
@@ -59,7 +65,7 @@ export class Evaluator {
     if ('reference' in source) return this.onHub(pending, deployment, source.reference);
     const local = ownValue(this.plan.localModels, source.localPath) ?? { usual: { ...NO_FACTS, problem: NOT_SENT } };
     const facts = (deployment.choice.format === 'gguf' && local.gguf) || local.usual;
-    const findings = evaluate(deployment, facts, this.plan.targets);
+    const findings = await this.judge(deployment, facts);
     return this.resultOf(pending, findings, { error: facts.problem, isUnreachable: !facts.format });
   }
 
@@ -78,7 +84,10 @@ export class Evaluator {
     const { repository, revision } = reference;
     let { commit } = pending;
     try {
+      const lastSilence = this.silences[hub.name][SILENCES_OF_A_DEAD_HUB - 1];
+      if (lastSilence) return this.unreachable(pending, deployment, lastSilence);
       commit ??= (await hub.pinRevision({ repository, revision, signal: this.signal })).commit;
+      this.silences[hub.name] = [];
       const factsKey = digestOf([hub.name, hub.endpoint, repository, commit, deployment.choice]);
       const findingsKey = digestOf([factsKey, deployment, this.targetsDigest]);
       const known = await this.findings.get(findingsKey);
@@ -87,20 +96,28 @@ export class Evaluator {
       const cachedFacts = await this.facts.get(factsKey);
       const facts =
         cachedFacts ?? (await readCommit(hub, { repository, commit, signal: this.signal }, deployment.choice)).facts;
-      const findings = evaluate(deployment, facts, this.plan.targets);
+      const findings = await this.judge(deployment, facts);
       const isSound = !facts.problem && facts.warnings.length === 0;
       if (isSound) this.findings.set(findingsKey, findings);
       if (isSound && !cachedFacts) this.facts.set(factsKey, facts);
       return this.resultOf({ ...pending, commit }, findings, { error: facts.problem });
     } catch (error) {
       if (!(error instanceof ServiceError)) throw error;
-      const ifFinal = (): Evaluated => {
-        const findings = evaluate(deployment, { ...NO_FACTS, problem: error.message }, this.plan.targets);
-        return this.resultOf({ ...pending, commit }, findings, { error: error.message, isUnreachable: true });
-      };
+      const ifFinal = (): Evaluated => this.unreachable({ ...pending, commit }, deployment, error);
       const wasSilent = error.kind === 'interrupted' && Date.now() - startedMs > PATIENCE_MS;
+      if (wasSilent) this.silences[hub.name].push(error);
       return error.isTransient && !wasSilent ? { pending: { ...pending, commit }, error, ifFinal } : ifFinal();
     }
+  }
+
+  /** A search of a large fleet takes seconds. One for each turn of the event loop lets heartbeats through. */
+  private judge(deployment: Deployment, facts: ModelFacts): Promise<Finding[]> {
+    return this.oneAtATime(() => nextTurn().then(() => evaluate(deployment, facts, this.plan.targets)));
+  }
+
+  private unreachable(pending: PendingModel, deployment: Deployment, { message }: ServiceError): Evaluated {
+    const findings = evaluate(deployment, { ...NO_FACTS, problem: message }, this.plan.targets);
+    return this.resultOf(pending, findings, { error: message, isUnreachable: true });
   }
 
   private invalid(pending: PendingModel, fault: string, verdict: 'no' | 'unknown'): Evaluated {

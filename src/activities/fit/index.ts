@@ -97,7 +97,12 @@ export function createFitActivities(services: Services) {
       const cut = report.results.findIndex(
         (result) => (characters += JSON.stringify(result).length) > RESULT_CHARACTERS,
       );
-      return { ...report, results: cut < 0 ? report.results : report.results.slice(0, cut), isCut: cut >= 0, reportId };
+      return {
+        ...report,
+        results: cut < 0 ? report.results : report.results.slice(0, cut),
+        truncated: cut >= 0,
+        reportId,
+      };
     },
   };
 }

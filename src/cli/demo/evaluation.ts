@@ -1,7 +1,7 @@
 import { exampleModels } from '../../sandbox/example-models';
 import type { DemoAct } from './stage';
 
-export const showEvaluation: DemoAct = async (stage) => {
+export const evaluationAct: DemoAct = async (stage) => {
   const models = exampleModels();
   for (const model of models) stage.hubs.addModel(model);
 

@@ -91,11 +91,12 @@ export const evaluate: Handler<Flags> = async (models, flags) => {
   const input = await inputOf(models, flags);
   const summary = `Evaluate ${countOf((input.models?.length ?? 0) + (input.specs?.length ?? 0), 'model')}`;
   const report = await withSession(settings, {}, async (session) => {
-    const { isCut, ...result } = await session.run<EvaluationResult>('evaluateModels', input, {
+    const result = await session.run<EvaluationResult>('evaluateModels', input, {
       label: 'evaluate',
       summary,
     });
-    return isCut ? { ...result, ...(await session.readDocument<EvaluationReport>(result.reportId)) } : result;
+    if (!result.truncated) return result;
+    return { ...result, ...(await session.readDocument<EvaluationReport>(result.reportId)), truncated: false };
   });
   // Any verdict is an answer. The run has failed only if there was no model to give one for.
   return { json: report, text: () => renderReport(report), failed: report.unreachableModels === report.models };

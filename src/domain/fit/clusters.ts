@@ -5,7 +5,7 @@ import type { Job } from './job';
 import { type Fit, isCompatible, refusal, type Verdict } from './judge';
 import type { Replica } from './offload';
 import { nearestMiss, place } from './placement';
-import { checkRuntime, environmentFault } from './runners';
+import { checkRuntime, environmentFault, type RuntimeFinding } from './runners';
 
 export type Check = 'spec' | 'metadata' | 'environment' | 'runtime' | 'placement';
 
@@ -61,9 +61,10 @@ function keepCards(workers: readonly Worker[], faultOf: (card: FleetCard) => str
   const causes: { worker: string; cause: string }[] = [];
   const kept = workers.flatMap((worker) => {
     const faults = worker.cards.map(faultOf);
+    if (!faults.some(Boolean)) return [worker];
     causes.push(...faults.flatMap((cause) => (cause ? { worker: worker.name, cause } : [])));
     const cards = worker.cards.filter((_, at) => !faults[at]);
-    return cards.length > 0 || worker.cards.length === 0 ? [{ ...worker, cards }] : [];
+    return cards.length > 0 ? [{ ...worker, cards }] : [];
   });
   return { kept, messages: describeLeftOut(causes) };
 }
@@ -85,10 +86,13 @@ function describePlacement(replicas: readonly Replica[]): Pick<ClusterResult, 'r
 function judgeCluster(job: Job, cluster: string, workers: readonly Worker[]): { fit: Fit; result: ClusterResult } {
   const eligible = keepEligible(job, workers);
   const suited = keepCards(eligible.kept, (card) => environmentFault(job, card));
-  const current = keepCards(suited.kept, (card) => checkRuntime(job, card).fault);
-  const doubts = distinct(
-    current.kept.flatMap(({ cards }) => cards.flatMap((card) => checkRuntime(job, card).doubt ?? [])),
-  );
+  const runtimes = new Map<string, RuntimeFinding>();
+  const current = keepCards(suited.kept, (card) => {
+    const key = `${card.runtime} ${card.runtimeVersion}`;
+    if (!runtimes.has(key)) runtimes.set(key, checkRuntime(job, card));
+    return runtimes.get(key)?.fault;
+  });
+  const doubts = [...runtimes.values()].flatMap(({ doubt }) => doubt ?? []);
   const emptied = ({ kept, messages }: Sifted): boolean =>
     messages.length > 0 && !kept.some(({ cards }) => cards.length > 0);
   const [check, refusals]: [Check, string[]?] =
@@ -149,6 +153,9 @@ export function judgeFleet(job: Job, fleet: readonly Worker[]): FleetFit {
     judgeCluster(job, name, members),
   );
   const fits = judged.map(({ fit }) => fit);
-  const fit = fits.filter(({ verdict }) => isCompatible(verdict)).sort(byCost)[0] ?? (nearestMiss(fits) as Fit);
+  const fit =
+    fits.filter(({ verdict }) => isCompatible(verdict)).sort(byCost)[0] ??
+    nearestMiss(fits) ??
+    refusal(job, 'the fleet has no worker');
   return { fit, best: judged[fits.indexOf(fit)]?.result, clusters: judged.map(({ result }) => result) };
 }

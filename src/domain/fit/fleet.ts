@@ -4,29 +4,34 @@ import { InputError } from '../errors';
 import { GIB } from '../numbers';
 import type { Card } from './estimator';
 import { findGpu, type NamedGpu } from './gpu-table';
-import { wordSchema } from './spec';
+import { isRecord } from './fields';
+import { numeric, wordSchema } from './spec';
 
 export const MAX_WORKERS = 1000;
 const MAX_CARDS_PER_WORKER = 64;
-const gib = z.number('expected a number of GiB').nonnegative().max(100_000, 'expected GiB, such as 80');
+const gib = numeric(z.number('expected a number of GiB').nonnegative().max(100_000, 'expected GiB, such as 80'));
+
+/** A key with nothing after it means the same as no key. */
+const withoutBlanks = (entry: unknown): unknown =>
+  isRecord(entry) ? Object.fromEntries(Object.entries(entry).filter(([, value]) => value !== null)) : entry;
 
 const cardsSchema = z.strictObject({
   name: wordSchema.optional(),
-  count: z.int().min(1).max(MAX_CARDS_PER_WORKER).default(1),
+  count: numeric(z.int().min(1).max(MAX_CARDS_PER_WORKER)).default(1),
   /** Of the first card. Absent: the next in order. */
-  index: z.int().nonnegative().optional(),
+  index: numeric(z.int().nonnegative()).optional(),
   memoryGiB: gib.optional(),
   allocatedGiB: gib.default(0),
   vendor: z.string().toLowerCase().optional(),
   runtime: z.string().toLowerCase().optional(),
   runtimeVersion: wordSchema.optional(),
-  computeCapability: z.coerce.number().positive().optional(),
+  computeCapability: numeric(z.number().positive()).optional(),
 });
 
 const workerSchema = z.strictObject({
   name: wordSchema,
   cluster: wordSchema.default('default'),
-  state: z.string().toLowerCase().default('ready'),
+  state: z.string().trim().toLowerCase().default('ready'),
   labels: z.record(z.string(), wordSchema).default({}),
   ramGiB: gib.optional(),
   allocatedRamGiB: gib.default(0),
@@ -35,7 +40,7 @@ const workerSchema = z.strictObject({
   /** Repositories or paths whose files are on this worker already. */
   models: z.array(z.string()).default([]),
   gpus: z
-    .array(z.preprocess((entry) => (typeof entry === 'string' ? { name: entry } : entry), cardsSchema))
+    .array(z.preprocess((entry) => (typeof entry === 'string' ? { name: entry } : withoutBlanks(entry)), cardsSchema))
     .max(MAX_CARDS_PER_WORKER)
     .default([]),
 });
@@ -44,7 +49,7 @@ const workerSchema = z.strictObject({
 export const fleetSchema = z.strictObject(
   {
     workers: z
-      .array(workerSchema, 'expected a list of workers')
+      .array(z.preprocess(withoutBlanks, workerSchema), 'expected a list of workers')
       .min(1, 'the fleet has no worker')
       .max(MAX_WORKERS, `a fleet may have at most ${MAX_WORKERS} workers`),
   },

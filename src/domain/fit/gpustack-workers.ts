@@ -2,14 +2,14 @@ import { z } from 'zod';
 import { GIB, sum } from '../numbers';
 import { isRecord } from './fields';
 import { fleetSchema, MAX_WORKERS } from './fleet';
-import { wordSchema } from './spec';
+import { numeric, wordSchema } from './spec';
 
-const bytes = z.number().nonnegative().nullish();
+const bytes = numeric(z.number('expected a number of bytes').nonnegative()).nullish();
 const text = wordSchema.nullish();
 const memory = z.object({ total: bytes, allocated: bytes, is_unified_memory: z.boolean().nullish() }).nullish();
 
 const deviceSchema = z.object({
-  index: z.int().nullish(),
+  index: numeric(z.int()).nullish(),
   name: text,
   vendor: text,
   type: text,
@@ -59,7 +59,7 @@ function toWorker(item: z.output<typeof itemSchema>, position: number): unknown 
     unifiedMemory: [status, ...devices].some((part) => part?.memory?.is_unified_memory),
     gpus: inRuns(
       devices.map((device, at) => ({
-        name: device.name ?? undefined,
+        name: device.name || undefined,
         index: device.index ?? at,
         memoryGiB: toGiB(device.memory?.total),
         allocatedGiB: toGiB(device.memory?.allocated, reserved?.vram ?? reserved?.gpu_memory),

@@ -1,12 +1,12 @@
 import { distinct } from '../collections';
 import { formatBytes, GIB, MIB, sum } from '../numbers';
 import { pagedBudgetBytes } from './budgets';
-import { type Candidate, candidateOf, candidateTiers, isAvailable } from './candidates';
+import { candidateTiers, isAvailable, launchOn } from './candidates';
+import { catalogKey } from './catalog';
 import type { FleetCard, Worker } from './fleet';
 import type { Job } from './job';
-import { estimatorFor, type Fit, isCompatible, judgeFit, refusal } from './judge';
+import { contextFor, estimatorFor, type Fit, isCompatible, judgeFit, refusal, wouldRun } from './judge';
 import { offloadTo, type Replica } from './offload';
-import { modelOf } from './spec';
 
 export interface Placement {
   /** Of the first replica, or of the one that could not be placed. */
@@ -56,7 +56,8 @@ const cappedByRam = (worker: Worker): Worker =>
       }
     : worker;
 
-function tryCandidate(job: Job, { cards, launch }: Candidate, workers: readonly Worker[]): Replica {
+function replicaOn(job: Job, cards: FleetCard[], workers: readonly Worker[]): Replica {
+  const launch = launchOn(job, cards);
   const fit = judgeFit(job.facts, launch, cards);
   const vramBytes = estimatorFor(job.facts, launch, cards)?.bookedBytes(fit.maxModelLen) ?? [];
   const names = distinct(cards.map(({ worker }) => worker));
@@ -89,28 +90,48 @@ function onChosenCards(job: Job, workers: readonly Worker[]): Replica | Fit {
     .slice(0, job.cards);
   const busy = cards.find((card) => !isAvailable(job, card));
   if (busy) return refusal(job, `this would overcommit a chosen GPU: ${busyCard(job, busy)}`);
-  return tryCandidate(job, candidateOf(job, cards), workers);
+  return replicaOn(job, cards, workers);
 }
 
-const holdsFiles = ({ spec }: Job, { models }: Worker): boolean =>
-  models.some((model) => model.replace(/^(hf|ms):/, '').toLowerCase() === modelOf(spec).toLowerCase());
+function holdersOfFiles({ spec }: Job, workers: readonly Worker[]): Set<string> {
+  const isThisModel = (model: string): boolean => model.replace(/^(hf|ms):/, '').toLowerCase() === catalogKey(spec);
+  return new Set(workers.filter(({ models }) => models.some(isThisModel)).map(({ name }) => name));
+}
+
+const freeOf = (cards: readonly FleetCard[]): number => sum(cards.map(({ freeBytes }) => freeBytes));
 
 /** Workers that hold the files come first; then the emptiest cards or, to pack tightly, the fullest. */
-function inOrderOfPreference(job: Job, candidates: Candidate[], workers: readonly Worker[]): Candidate[] {
-  const holders = new Set(workers.filter((worker) => holdsFiles(job, worker)).map(({ name }) => name));
-  const held = ({ cards }: Candidate): number => cards.filter(({ worker }) => holders.has(worker)).length;
-  const free = ({ cards }: Candidate): number => sum(cards.map(({ freeBytes }) => freeBytes));
-  const direction = job.spec.placement_strategy === 'binpack' ? -1 : 1;
-  return candidates.toSorted((a, b) => held(b) - held(a) || direction * (free(b) - free(a)));
+function inOrderOfPreference({ spec }: Job, tier: FleetCard[][], holders: Set<string>): FleetCard[][] {
+  const direction = spec.placement_strategy === 'binpack' ? -1 : 1;
+  return tier
+    .map((cards) => ({ cards, held: cards.filter(({ worker }) => holders.has(worker)).length, free: freeOf(cards) }))
+    .sort((a, b) => b.held - a.held || direction * (b.free - a.free))
+    .map(({ cards }) => cards);
 }
 
-const spareOf = ({ perCard: { budgetBytes, weightsBytes, kvBytes, overheadBytes } }: Fit): number =>
-  budgetBytes === null ? -Number.MAX_VALUE : budgetBytes - (weightsBytes ?? 0) - (kvBytes ?? 0) - (overheadBytes ?? 0);
+/** A size that was asked for is judged even if it is not legal, so that the refusal can say why. */
+function isWorthJudging(job: Job, cards: FleetCard[]): boolean {
+  if (job.cards !== undefined || cards.length === 1) return true;
+  const estimator = estimatorFor(job.facts, { ...launchOn(job, cards), maxSequences: undefined }, cards);
+  return !estimator?.refusal?.(contextFor(job.facts, job.launch));
+}
+
+/** Of sets that all fall short, the one that comes closest. Only llama.cpp can use all of unequal cards. */
+function roomiest(job: Job, sets: FleetCard[][]): FleetCard[] | undefined {
+  const roomOf = (cards: FleetCard[]): number =>
+    job.facts.format === 'gguf' ? freeOf(cards) : cards.length * Math.min(...cards.map(({ freeBytes }) => freeBytes));
+  return sets.toSorted((a, b) => roomOf(b) - roomOf(a)).find((cards) => isWorthJudging(job, cards));
+}
+
+const shortfallOf = ({ perCard: { budgetBytes, weightsBytes, kvBytes, overheadBytes } }: Fit): number =>
+  budgetBytes === null
+    ? Number.MAX_VALUE
+    : Math.max(0, (weightsBytes ?? 0) + (kvBytes ?? 0) + (overheadBytes ?? 0) - budgetBytes);
 
 /** Of the results that are not a fit, the one to show: an open question, else the nearest miss. */
 export const nearestMiss = (fits: readonly Fit[]): Fit | undefined =>
   fits.find(({ verdict }) => verdict === 'unknown') ??
-  fits.toSorted((a, b) => (b.longestContext ?? -1) - (a.longestContext ?? -1) || spareOf(b) - spareOf(a))[0];
+  fits.toSorted((a, b) => (b.longestContext ?? -1) - (a.longestContext ?? -1) || shortfallOf(a) - shortfallOf(b))[0];
 
 function whyNoCandidate(job: Job, workers: readonly Worker[]): string {
   const cards = workers.flatMap((worker) => worker.cards).sort((a, b) => b.freeBytes - a.freeBytes);
@@ -123,29 +144,28 @@ function whyNoCandidate(job: Job, workers: readonly Worker[]): string {
 function placeReplica(job: Job, workers: readonly Worker[]): Replica | Fit {
   if (job.spec.gpu_selector?.gpu_ids?.length) return onChosenCards(job, workers);
 
+  const holders = holdersOfFiles(job, workers);
+  const holdersFirst = workers.toSorted((a, b) => Number(holders.has(b.name)) - Number(holders.has(a.name)));
   const misses: Fit[] = [];
-  const holdersFirst = workers.toSorted((a, b) => Number(holdsFiles(job, b)) - Number(holdsFiles(job, a)));
-  const freeRam = new Map(workers.map(({ name, freeRamBytes }) => [name, freeRamBytes]));
-  const tried = new Set<string>();
   for (const tier of candidateTiers(job, holdersFirst)) {
-    for (const candidate of inOrderOfPreference(job, tier, workers)) {
-      // A large fleet is mostly copies of a few workers.
-      const likeness = candidate.cards
-        .map((card) => [card.memoryBytes, card.freeBytes, freeRam.get(card.worker)])
-        .join();
-      if (tried.has(likeness)) continue;
-      tried.add(likeness);
-      const replica = tryCandidate(job, candidate, workers);
+    // A large fleet is mostly copies of a few workers, so each likeness is measured once.
+    const tooSmall = new Map<string, FleetCard[]>();
+    for (const cards of inOrderOfPreference(job, tier, holders)) {
+      const likeness = cards.map(({ memoryBytes, freeBytes }) => `${memoryBytes} ${freeBytes}`).join();
+      if (tooSmall.has(likeness) || !wouldRun(job.facts, launchOn(job, cards), cards)) {
+        tooSmall.set(likeness, tooSmall.get(likeness) ?? cards);
+        continue;
+      }
+      const replica = replicaOn(job, cards, workers);
       if (isCompatible(replica.fit.verdict)) return replica;
       misses.push(replica.fit);
     }
+    const closest = roomiest(job, [...tooSmall.values()]);
+    if (closest) misses.push(replicaOn(job, closest, workers).fit);
   }
   const offloads = job.spec.cpu_offloading ? holdersFirst.flatMap((worker) => offloadTo(job, worker) ?? []) : [];
-  return (
-    offloads.sort((a, b) => a.ramBytes - b.ramBytes)[0] ??
-    nearestMiss(misses) ??
-    refusal(job, whyNoCandidate(job, workers))
-  );
+  const [leastInRam] = offloads.sort((a, b) => a.ramBytes - b.ramBytes);
+  return leastInRam ?? nearestMiss(misses) ?? refusal(job, whyNoCandidate(job, workers));
 }
 
 /** Check 6, for the usable workers of one cluster. Each replica books its memory before the next is placed. */

@@ -1,4 +1,5 @@
 import { formatBytes, MIB } from '../numbers';
+import { pathMatcher } from '../staging/patterns';
 import { totalBytes, type WeightSet } from '../weights';
 import { MAX_TOKENS, MetadataError, type ModelFacts } from './facts';
 import { parseGgufHeader } from './gguf-header';
@@ -36,22 +37,12 @@ async function readMetadata(files: ModelFiles, path: string, sizeBytes: number):
 /** `wanted` is a file's path or name, a pattern with `*`, or a quantisation such as Q4_K_M. */
 function matching(sets: WeightSet[], wanted: string): WeightSet[] {
   const lower = wanted.toLowerCase();
-  const [head = '', ...rest] = lower.split('*');
-  const matchesPattern = (name: string): boolean => {
-    if (rest.length === 0 || !name.startsWith(head)) return name === lower;
-    let position = head.length;
-    for (const piece of rest.slice(0, -1)) {
-      const found = name.indexOf(piece, position);
-      if (found < 0) return false;
-      position = found + piece.length;
-    }
-    return name.slice(position).endsWith(rest.at(-1) ?? '');
-  };
+  const matchesPattern = pathMatcher([lower, `*/${lower}`]);
+  const isExact = (path: string): boolean => path === lower;
   const hasLabel = (name: string): boolean => name.split(/[-./]/).includes(lower);
   const where = (test: (name: string) => boolean): WeightSet[] =>
     sets.filter(({ files }) => files.some(({ path }) => test(path.toLowerCase())));
-  const tests = [matchesPattern, (path: string) => matchesPattern(path.split('/').at(-1) ?? ''), hasLabel];
-  return tests.map(where).find((found) => found.length > 0) ?? [];
+  return [isExact, matchesPattern, hasLabel].map(where).find((found) => found.length > 0) ?? [];
 }
 
 export async function readGguf(files: ModelFiles, sets: WeightSet[], wanted?: string): Promise<Partial<ModelFacts>> {

@@ -13,7 +13,7 @@ export interface EvaluationReport {
 export interface EvaluationResult extends EvaluationReport {
   reportId: string;
   /** `results` holds only the first ones; the stored report has them all. */
-  isCut: boolean;
+  truncated: boolean;
 }
 
 /** A model that still has to be evaluated, by its place in the plan. */

@@ -8,7 +8,24 @@ import { type Backend, BACKEND_NAMES } from './launch';
 
 const text = z.string().trim().max(4096).nullish();
 /** YAML reads `8192` and `true` as a number and a boolean where an engine's arguments and labels are text. */
-export const wordSchema = z.union([z.string(), z.number(), z.boolean()]).transform(String);
+export const wordSchema = z.union([z.string().trim(), z.number(), z.boolean()], 'expected text').transform(String);
+
+/** A number in quotes is still a number. */
+export const numeric = <Schema extends z.ZodType>(schema: Schema): z.ZodType<z.output<Schema>> =>
+  z.preprocess(
+    (value) => (typeof value === 'string' && /^\s*\d+(\.\d+)?\s*$/.test(value) ? Number(value) : value),
+    schema,
+  );
+
+const keyword = <const Words extends string>(words: Words[]): z.ZodType<Words> =>
+  z.string().trim().toLowerCase().pipe(z.enum(words));
+
+const ID_KEYS = {
+  huggingface: 'huggingface_repo_id',
+  model_scope: 'model_scope_model_id',
+  local_path: 'local_path',
+} as const;
+const SOURCES = Object.keys(ID_KEYS) as (keyof typeof ID_KEYS)[];
 
 const BACKEND_ALIASES: Record<string, Backend> = { ascendmindie: 'mindie', llamabox: 'llamacpp' };
 
@@ -26,14 +43,14 @@ export const versionSchema = z
 /** A model as GPUStack's API describes it. */
 export const specSchema = z.object({
   name: wordSchema.nullish(),
-  source: z.enum(['huggingface', 'model_scope', 'local_path']).nullish(),
+  source: keyword(SOURCES).nullish(),
   huggingface_repo_id: text,
   huggingface_filename: text,
   model_scope_model_id: text,
   model_scope_file_path: text,
   local_path: text,
-  replicas: z.int().min(0).max(256).nullish(),
-  categories: z.array(categorySchema).nullish(),
+  replicas: numeric(z.int().min(0).max(100)).nullish(),
+  categories: z.array(keyword(categorySchema.options)).nullish(),
   backend: backendSchema.nullish(),
   // A custom backend's version is any tag.
   backend_version: z.string('expected a version in quotes, such as "0.20"').trim().nullish(),
@@ -46,15 +63,18 @@ export const specSchema = z.object({
   extended_kv_cache: z
     .object({
       enabled: z.boolean().nullish(),
-      ram_ratio: z.number().positive().nullish(),
-      ram_size: z.number().nonnegative().nullish(),
+      ram_ratio: numeric(z.number().positive()).nullish(),
+      ram_size: numeric(z.number().nonnegative()).nullish(),
     })
     .nullish(),
   cluster_id: wordSchema.nullish(),
-  placement_strategy: z.enum(['spread', 'binpack']).nullish(),
+  placement_strategy: keyword(['spread', 'binpack']).nullish(),
   worker_selector: z.record(z.string(), wordSchema).nullish(),
   gpu_selector: z
-    .object({ gpu_ids: z.array(z.string()).nullish(), gpus_per_replica: z.int().positive().max(1024).nullish() })
+    .object({
+      gpu_ids: z.array(z.string()).nullish(),
+      gpus_per_replica: numeric(z.int().positive().max(1024)).nullish(),
+    })
     .nullish(),
   cpu_offloading: z.boolean().nullish(),
   distributed_inference_across_workers: z.boolean().nullish(),
@@ -87,12 +107,6 @@ export function specOfModel(model: string, defaultHub: HubName): RawSpec {
     : { source: 'model_scope', model_scope_model_id: id };
 }
 
-const ID_KEYS = {
-  huggingface: 'huggingface_repo_id',
-  model_scope: 'model_scope_model_id',
-  local_path: 'local_path',
-} as const;
-
 /** The repository or path that a spec names, even if the rest of it is wrong. */
 export function modelOf(raw: RawSpec): string {
   const keys = [ownValue(ID_KEYS, String(raw.source)) ?? '', ...Object.values(ID_KEYS), 'name'];
@@ -100,12 +114,7 @@ export function modelOf(raw: RawSpec): string {
 }
 
 export function sourceOf(spec: Spec): Source {
-  const source =
-    spec.source ??
-    specSchema.shape.source
-      .unwrap()
-      .unwrap()
-      .options.find((name) => spec[ID_KEYS[name]]);
+  const source = spec.source ?? SOURCES.find((name) => spec[ID_KEYS[name]]);
   if (!source) throw new InputError(`give one of ${Object.values(ID_KEYS).join(', ')}`);
   const id = spec[ID_KEYS[source]];
   if (!id) throw new InputError(`the source ${source} needs ${ID_KEYS[source]}`);

@@ -7,7 +7,7 @@ import { beginRun, setProgress, STORE_ACTIVITY } from '../run';
 const { planEvaluation, reportEvaluation } = proxyActivities<FitActivities>(STORE_ACTIVITY);
 const { evaluateBatch } = proxyActivities<FitActivities>({
   startToCloseTimeout: '3 hours',
-  heartbeatTimeout: '30 seconds',
+  heartbeatTimeout: '1 minute',
   retry: { maximumAttempts: 5 },
 });
 
