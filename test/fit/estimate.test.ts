@@ -95,6 +95,12 @@ describe('vLLM', () => {
     expect(onVllm(facts, { prefixCaching: false }).perCard.kvBytes).toBe(528 * 2 * 4096 * (16 + 2));
   });
 
+  test('prefix caching doubles the recurrent state, and is taken to be off up to 0.19', async () => {
+    const facts = await factsOfCase(HYBRID_27B);
+    const blocks = (launch) => onVllm(facts, launch).perCard.kvBytes / (784 * 16 * 4096);
+    expect([blocks({}), blocks({ backendVersion: '0.19.1' }), blocks({ prefixCaching: false })]).toEqual([17, 14, 14]);
+  });
+
   test('more sequences than blocks of recurrent state are refused', async () => {
     const fit = onVllm(await factsOfCase(HYBRID_27B), { maxSequences: 1024 });
     expect(fit).toMatchObject({ verdict: 'no', reasons: [expect.stringMatching(/lower --max-num-seqs from 1024/)] });

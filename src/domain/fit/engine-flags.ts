@@ -66,6 +66,7 @@ const PASSED_ON: [names: string, read: Reader][] = [
   ['chunked-prefill-size', (value, flag) => (value === '-1' ? {} : { batchTokens: whole(value, flag) })],
   ['prefill-context-parallel-size pcp', count('contextParallel', MAX_CARDS)],
   ['enforce-eager', set({ enforceEager: true })],
+  ['enable-prefix-caching', set({ prefixCaching: true })],
   ['no-enable-prefix-caching disable-radix-cache', set({ prefixCaching: false })],
   ['disable-hybrid-kv-cache-manager disable-hybrid-swa-memory swa-full', set({ fullSlidingCache: true })],
   ['language-model-only', set({ textOnly: true })],

@@ -26,6 +26,10 @@ function overheadBytesOf({ vocabulary = 0, hasExperts }: CheckpointShape, launch
   return fittedGiB * GIB + (countsGraphs ? CUDA_GRAPH_BYTES : 0);
 }
 
+/** Up to 0.19, vLLM left prefix caching off for recurrent models. Otherwise the dearer case is assumed. */
+const cachesPrefixesOfHybrids = ({ backend, backendVersion }: Launch): boolean =>
+  backend !== 'vllm' || !backendVersion || compareVersions(backendVersion, '0.20') >= 0;
+
 /** vLLM, and SGLang: both take a fixed share of each card and fill what the model leaves of it with cache pages. */
 export class PagedEngine implements Estimator {
   readonly stepTokens = BLOCK_TOKENS;
@@ -53,7 +57,7 @@ export class PagedEngine implements Estimator {
       tensorParallel: this.ranks / this.stages,
       elementBytes: ownValue(PAGED_CACHE_TYPES, launch.kvDtype ?? '') ?? modelElementBytes,
       batchTokens: launch.batchTokens ?? DEFAULTS.small.batchTokens,
-      prefixCaching: launch.prefixCaching ?? true,
+      prefixCaching: launch.prefixCaching ?? cachesPrefixesOfHybrids(launch),
       fullSlidingCache: launch.fullSlidingCache ?? false,
     };
     if (!launch.batchTokens && this.affordsLargeBatch()) this.cache.batchTokens = DEFAULTS.large.batchTokens;
