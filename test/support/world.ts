@@ -37,7 +37,7 @@ export async function createWorld({ accounts = ['main'], ...settings } = {}) {
   const endpoints = { huggingface: { endpoint: hubs.huggingface.url }, modelscope: { endpoint: hubs.modelscope.url } };
   const configure = (changes = {}) => {
     const own = { ...settings, ...changes };
-    const platformSettings = { baseUrl: platform.url, strategyId: 'strategy-1', ...own.platform };
+    const platformSettings = { baseUrl: platform.url, strategyId: 'strategy-1', requestTimeout: '1m', ...own.platform };
     const written = { accounts: accountSettings, ...own, taskQueue, platform: platformSettings };
     writeFileSync(configPath, JSON.stringify({ ...written, hubs: { ...endpoints, ...own.hubs } }));
   };

@@ -1,0 +1,39 @@
+import { createRequire } from 'node:module';
+import { cpus, loadavg } from 'node:os';
+import { parseArgs } from 'node:util';
+import { table } from '../src/cli/terminal';
+import type { Measurement } from './support';
+
+const AREAS = ['startup', 'cleanup', 'staging', 'evaluation', 'submission', 'history'];
+
+const load = (area: string) =>
+  createRequire(__filename)(`./${area}`) as { default: (scale: number) => Promise<Measurement[]> };
+
+async function main(): Promise<void> {
+  const { values, positionals } = parseArgs({
+    options: { scale: { type: 'string', default: '1' } },
+    allowPositionals: true,
+  });
+  const unknown = positionals.find((area) => !AREAS.includes(area));
+  if (unknown) throw new Error(`${unknown}: the benchmarks are ${AREAS.join(', ')}`);
+  console.log(`${cpus().length} x ${cpus()[0]?.model}, Node ${process.version}, load ${loadavg()[0]?.toFixed(1)}`);
+  console.log('The platform and the hubs are simulated on loopback.');
+
+  for (const area of positionals.length > 0 ? positionals : AREAS) {
+    const rows = (await load(area).default(Number(values.scale))).map(({ name, measured, target, met }) => [
+      name,
+      measured,
+      target,
+      met === undefined ? '' : met ? 'met' : 'MISSED',
+    ]);
+    console.log(`\n${table([area, 'Measured', 'Target', ''], rows)}`);
+  }
+}
+
+main().then(
+  () => process.exit(0),
+  (error: unknown) => {
+    console.error(error);
+    process.exit(1);
+  },
+);

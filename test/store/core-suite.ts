@@ -1,0 +1,40 @@
+const evidence = (taskId) => ({ taskId, modelId: 'Acme/模型', gpuType: 'g', reason: 'why' });
+
+/** `open` gives an empty store, on either engine. */
+export function describeCoreStore(open) {
+  let store;
+  beforeEach(async () => (store = await open()));
+  afterEach(() => store.close());
+
+  test('a document comes back as it was put, until it expires', async () => {
+    const value = { text: 'nul \0 and 模型' };
+    const expired = await store.documents.put('note', 1, -1);
+    expect(await store.documents.get(await store.documents.put('note', value))).toEqual(value);
+    await expect(store.documents.get(expired)).rejects.toThrow('it has expired');
+  });
+
+  test('the cache gives only what is recent enough, and is trimmed to its newest entries', async () => {
+    const keys = Array.from({ length: 1200 }, (_, at) => `key-${at}`);
+    await store.cache.putMany('kind', new Map(keys.map((key) => [key, 'old'])), 1_800_000_000_000);
+    await store.cache.putMany('kind', new Map([['key-7', 'new']]), 1_900_000_000_000);
+    const newest = new Map([['key-7', { value: 'new', savedMs: 1_900_000_000_000 }]]);
+    expect((await store.cache.getMany('kind', keys, 0)).size).toBe(1200);
+    expect(await store.cache.getMany('kind', keys, 1_850_000_000_000)).toEqual(newest);
+    await store.cache.trim('kind', { sinceMs: 0, maxEntries: 1 });
+    expect(await store.cache.getMany('kind', keys, 0)).toEqual(newest);
+  });
+
+  test('a receipt can be sent again until it is stopped, which is final', async () => {
+    const sender = { runId: 'run', account: 'main' };
+    const ids = ['9007199254740993', '2'];
+    await store.receipts.recordSending(sender, ids.map(evidence));
+    await store.receipts.settle(sender, [ids[0]], 'stopped');
+    await store.receipts.settle(sender, ids, 'not_stopped');
+    expect([...(await store.receipts.stoppedTaskIds())]).toEqual([ids[0]]);
+
+    await store.receipts.recordSending(sender, ids.map(evidence));
+    const inState = async (state) =>
+      (await store.receipts.find({ modelId: 'ACME/模型', state })).map((r) => r.evidence.taskId);
+    expect([await inState('stopped'), await inState('sent')]).toEqual([[ids[0]], ['2']]);
+  });
+}

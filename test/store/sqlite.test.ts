@@ -1,0 +1,25 @@
+import { join } from 'node:path';
+import Database from 'libsql';
+import { openStore } from '../../src/store/store';
+import { temporaryFolder } from '../support/cleanups';
+import { describeCoreStore } from './core-suite';
+
+const open = (stateDir = temporaryFolder()) => openStore({ stateDir, store: { url: null, reportLifetime: '1d' } });
+
+describe('on SQLite', () => describeCoreStore(open));
+
+test('two openings of one new folder get the same store, and another folder is another store', async () => {
+  const folder = temporaryFolder();
+  const stores = await Promise.all([open(folder), open(folder), open()]);
+  expect(stores.map(({ id }) => id === stores[0].id)).toEqual([true, true, false]);
+  await Promise.all(stores.map((store) => store.close()));
+});
+
+test('a store that a newer release has migrated is refused', async () => {
+  const folder = temporaryFolder();
+  await (await open(folder)).close();
+  new Database(join(folder, 'store.db')).exec(
+    "insert into kysely_migration values ('999-future', '2999-01-01T00:00:00Z')",
+  );
+  await expect(open(folder)).rejects.toThrow('a newer modelyard wrote it');
+});
