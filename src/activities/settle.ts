@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { ServiceError } from '../runtime/service-error';
+import { asServiceError, ServiceError } from '../runtime/service-error';
 import type { Attempt } from './attempt';
 
 const ATTEMPTS = 3;
@@ -25,10 +25,7 @@ export async function settleEach<Item, Value>(
   const settle = async (item: Item): Promise<Value | ServiceError> => {
     const hostIsDown = silences[SILENT_HOST_FAILURES - 1];
     if (hostIsDown) return hostIsDown;
-    const result = await fetch(item).catch((error: unknown) => {
-      if (error instanceof ServiceError) return error;
-      throw error;
-    });
+    const result = await fetch(item).catch(asServiceError);
     const isSilence = result instanceof ServiceError && ['unreachable', 'interrupted'].includes(result.kind);
     silences = isSilence ? [...silences, result] : [];
     attempt.report({ stage, done: (done += 1), total: items.length });

@@ -48,3 +48,14 @@ export class ServiceError extends Error {
     return IS_TRANSIENT[this.kind];
   }
 }
+
+/** For `.catch`: a service's failure becomes a value, and anything else stays an error. */
+export function asServiceError(error: unknown): ServiceError {
+  if (error instanceof ServiceError) return error;
+  throw error;
+}
+
+/** For `.catch`: what waiting will not bring is a missing fact, and anything else stays an error. */
+export function missingIfPermanent(error: unknown): undefined {
+  if (asServiceError(error).isTransient) throw error;
+}

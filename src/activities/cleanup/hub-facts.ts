@@ -10,7 +10,7 @@ import {
 import { MIB } from '../../domain/numbers';
 import { indexedPaths, type ListedFile, narrowToIndex, totalBytes, type WeightSet } from '../../domain/weights';
 import type { Hub, RepositoryAt } from '../../hubs/hub';
-import { ServiceError } from '../../runtime/service-error';
+import { missingIfPermanent, ServiceError } from '../../runtime/service-error';
 
 const MAX_BYTES = { config: 8 * MIB, index: 64 * MIB };
 
@@ -22,12 +22,6 @@ async function readJson(hub: Hub, at: RepositoryAt, path: string, maxBytes: numb
   } catch {
     throw new ServiceError('refused', `${path} of ${at.repository} is not JSON`);
   }
-}
-
-/** A file that waiting will not make readable is a missing fact, not a failure. */
-function missingIfPermanent(error: unknown): undefined {
-  if (error instanceof ServiceError && !error.isTransient) return undefined;
-  throw error;
 }
 
 /** Undefined when an index leaves it open which files are loaded. */

@@ -4,7 +4,7 @@ import type { Leftovers, PendingStop, StopError, StopOrder } from '../../domain/
 import { taskKey } from '../../domain/cleanup/survey';
 import { InputError } from '../../domain/errors';
 import type { TaskId } from '../../domain/task-id';
-import { ServiceError } from '../../runtime/service-error';
+import { asServiceError, ServiceError } from '../../runtime/service-error';
 import { type Attempt, withHeartbeat } from '../attempt';
 import type { Services } from '../services';
 import { deservesRetry } from '../settle';
@@ -19,11 +19,6 @@ export interface BatchResult extends Leftovers {
 type Reply = { accepted: boolean; error?: undefined } | { accepted: false; error: ServiceError };
 
 const idsOf = (entries: readonly { taskId: TaskId }[]): TaskId[] => entries.map(({ taskId }) => taskId);
-
-function asServiceError(error: unknown): ServiceError {
-  if (error instanceof ServiceError) return error;
-  throw error;
-}
 
 const certainlyDidNothing = ({ kind, isTransient }: ServiceError): boolean =>
   ['unreachable', 'rate_limited'].includes(kind) || (!isTransient && kind !== 'too_large');

@@ -14,9 +14,11 @@ import { whileUp } from '../serve';
 import { interrupted } from '../signals';
 import { paint, shellWord } from '../terminal';
 import { cleanupAct } from './cleanup';
+import { evaluationAct } from './evaluation';
+import { loopAct } from './loop';
 import type { DemoAct, DemoStage } from './stage';
 
-const ACTS: DemoAct[] = [cleanupAct];
+const ACTS: DemoAct[] = [cleanupAct, evaluationAct, loopAct];
 const TOKEN = 'simulated-token';
 
 /** The user's own variables would lead the demo to real accounts, hubs or servers. */

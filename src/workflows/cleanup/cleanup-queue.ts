@@ -7,6 +7,7 @@ import type { CleanupPolicy } from '../../domain/cleanup/survey';
 import { durationMs } from '../../domain/duration';
 import type { TaskId } from '../../domain/task-id';
 import { beginRun, setProgress } from '../run';
+import { wakeDispatcher } from '../submission/wake';
 import { readCleanupPolicy, recheckQueues, writeCleanupReport } from './activities';
 import { failedOrder, handOver } from './hand-over';
 import { makePlan } from './make-plan';
@@ -41,7 +42,11 @@ export async function cleanupQueue(input?: CleanupInput): Promise<CleanupResult>
     if (isCancellation(error)) return 'cancelled' as const;
     throw error;
   });
-  return CancellationScope.nonCancellable(() => report(run, outcome));
+  return CancellationScope.nonCancellable(async () => {
+    const result = await report(run, outcome);
+    if (outcome === 'executed' && result.cancelledCount > 0) await wakeDispatcher();
+    return result;
+  });
 }
 
 async function decideAndStop(run: Run, review: boolean): Promise<CleanupOutcome> {
