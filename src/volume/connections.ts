@@ -1,61 +1,95 @@
-import PQueue from 'p-queue';
+import { MIB } from '../domain/numbers';
+import type { StagingSettings } from '../domain/staging/settings';
 
-const REVIEW_INTERVAL_MS = 100;
-/** Shares of the connections' time that they spend waiting for us to write. */
-const SPARE_CAPACITY_BELOW = 0.15;
-const BACKLOG_ABOVE = 0.4;
-const FEWEST_UNDER_BACKLOG = 4;
-const REST_MS = 30_000;
+/** Leave to make one request. */
+export interface Permit {
+  /** These bytes are in a partial file and its journal, so a kill can no longer lose them. */
+  settle: (bytes: number) => void;
+  /** `served` lets one more connection in, and `turned away` halves their number. */
+  end(outcome?: 'served' | 'turned away'): void;
+}
+
+const SHORTEST_RANGE_BYTES = Number(process.env.R ?? 1) * MIB;
+const PUSHBACK_LASTS_MS = 30_000;
 
 /**
- * The download connections of one worker. Hosts limit each connection's speed, so there are more while we keep up
- * with them. There are fewer when the host pushes back, and when we fall behind: the bytes would only pile up in
- * socket buffers, where a kill loses them.
+ * The download connections of one volume. Hosts limit each connection's speed, so their number grows while that goes
+ * well. Bytes that were asked for can pile up in socket buffers, where a kill loses them, so they have a limit too.
  */
 export class Connections {
-  private readonly queue: PQueue;
-  private reviewedAtMs = performance.now();
+  private readonly waiting = new Set<{ bytes: number; admit: () => void }>();
+  private readonly maxInFlightBytes: number;
+  private width: number;
+  private openCount = 0;
+  private inFlightBytes = 0;
   private narrowedAtMs = -Infinity;
-  private waitedMs = 0;
 
-  constructor(private readonly limits: { connections: number; maxConnections: number }) {
-    this.queue = new PQueue({ concurrency: limits.connections });
+  constructor(private readonly settings: StagingSettings) {
+    this.width = settings.connections;
+    this.maxInFlightBytes = Math.floor(settings.inFlightMiB * MIB);
   }
 
-  /** Waits for a connection, and gives the function that frees it. */
-  take(signal: AbortSignal): Promise<() => void> {
-    // What was learnt from the last download says little about the next.
-    const hasRested = this.queue.pending === 0 && performance.now() - this.reviewedAtMs > REST_MS;
-    if (hasRested && !this.wasPushedBack) this.queue.concurrency = this.limits.connections;
+  /** As long as lets every connection be busy, given that the average range is partly settled. */
+  get rangeBytes(): number {
+    const share = Math.max(SHORTEST_RANGE_BYTES, (1.25 * this.maxInFlightBytes) / this.width);
+    return Math.floor(Math.min(share, this.settings.rangeMiB * MIB, this.maxInFlightBytes));
+  }
+
+  /** Waits, in turn, until a request for this many bytes may be made. */
+  take(bytes: number, signal: AbortSignal): Promise<Permit> {
     return new Promise((taken, aborted) => {
-      this.queue.add(() => new Promise<void>((free) => taken(free)), { signal }).catch(aborted);
+      signal.throwIfAborted();
+      const leave = (): void => {
+        this.waiting.delete(waiter);
+        aborted(signal.reason as Error);
+        queueMicrotask(() => this.admitWaiting());
+      };
+      const admit = (): void => {
+        signal.removeEventListener('abort', leave);
+        taken(this.permitFor(bytes));
+      };
+      const waiter = { bytes, admit };
+      signal.addEventListener('abort', leave, { once: true });
+      this.waiting.add(waiter);
+      this.admitWaiting();
     });
   }
 
-  /** A connection has delivered bytes, and then waited this long for the disk or for this process. */
-  noteDelivery(waitedMs: number): void {
-    this.waitedMs += waitedMs;
-    const elapsedMs = performance.now() - this.reviewedAtMs;
-    if (elapsedMs < REVIEW_INTERVAL_MS) return;
-    const { concurrency: width, pending, size: wanted } = this.queue;
-    const waitingShare = this.waitedMs / (elapsedMs * Math.max(1, pending));
-    [this.reviewedAtMs, this.waitedMs] = [performance.now(), 0];
-    if (waitingShare > BACKLOG_ABOVE) {
-      this.queue.concurrency = Math.max(Math.min(width, FEWEST_UNDER_BACKLOG), Math.floor(width * 0.8));
-    } else if (waitingShare < SPARE_CAPACITY_BELOW && wanted > 0) {
-      const wider = this.wasPushedBack ? width + 1 : Math.ceil(width * 1.5);
-      this.queue.concurrency = Math.min(this.limits.maxConnections, wider);
+  private admitWaiting(): void {
+    for (const waiter of this.waiting) {
+      if (this.openCount >= Math.floor(this.width) || this.inFlightBytes + waiter.bytes > this.maxInFlightBytes) return;
+      this.waiting.delete(waiter);
+      waiter.admit();
     }
   }
 
-  /** The host turned away a request that began at `startedAtMs`. Those that were under way together count once. */
-  notePushback(startedAtMs: number): void {
-    if (startedAtMs < this.narrowedAtMs) return;
-    this.narrowedAtMs = performance.now();
-    this.queue.concurrency = Math.max(1, Math.ceil(Math.min(this.queue.concurrency, this.queue.pending) / 2));
+  private permitFor(bytes: number): Permit {
+    const takenAtMs = performance.now();
+    let unsettledBytes = bytes;
+    this.openCount += 1;
+    this.inFlightBytes += bytes;
+    const settle = (count: number): void => {
+      this.inFlightBytes -= Math.min(count, unsettledBytes);
+      unsettledBytes -= Math.min(count, unsettledBytes);
+      this.admitWaiting();
+    };
+    const end: Permit['end'] = (outcome) => {
+      if (outcome === 'served') this.widen();
+      // Requests that were under way together count as one warning.
+      if (outcome === 'turned away' && takenAtMs > this.narrowedAtMs) this.narrow();
+      this.openCount -= 1;
+      settle(unsettledBytes);
+    };
+    return { settle, end };
   }
 
-  private get wasPushedBack(): boolean {
-    return performance.now() - this.narrowedAtMs < REST_MS;
+  private widen(): void {
+    const isWary = performance.now() - this.narrowedAtMs < PUSHBACK_LASTS_MS;
+    this.width = Math.min(this.settings.maxConnections, this.width + (isWary ? 1 / this.width : 2));
+  }
+
+  private narrow(): void {
+    this.narrowedAtMs = performance.now();
+    this.width = Math.max(1, Math.min(this.width, this.openCount) / 2);
   }
 }

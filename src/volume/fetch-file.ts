@@ -1,6 +1,5 @@
-import { rm } from 'node:fs/promises';
 import type { FileDigest } from '../hubs/hub';
-import { PartialFile } from './partial-file';
+import { PartialFile, removePartial } from './partial-file';
 import { checksumMismatch, MAX_FETCHES, type WantedFile } from './plan';
 import { type DownloadOptions, RangedDownload } from './ranged-download';
 
@@ -21,12 +20,11 @@ async function fetchOnce(path: string, file: WantedFile, options: FetchOptions):
     await download.run();
     hex = await partial.finish();
   } finally {
-    const keep = hex === undefined && partial.finishedBytes > 0 && !isBeyondChecking();
-    await partial.close({ keep });
-    if (hex === undefined && !keep) await rm(path, { force: true });
+    await partial.close();
+    if (isBeyondChecking() || (hex === undefined && partial.finishedBytes === 0)) await removePartial(path);
   }
   if (hex === (file.digest?.hex ?? hex) && !isBeyondChecking()) return { algorithm, hex };
-  await rm(path, { force: true });
+  await removePartial(path);
   options.onSkip(-file.sizeBytes);
   return undefined;
 }

@@ -121,7 +121,12 @@ export class Gathering {
     const meter = (state.meter = this.meter('download', totalBytes - wantedBytes, totalBytes));
     // Without new bytes the rate must fall, not stand still.
     const ticker = setInterval(() => meter.sample(), 1000);
-    await this.forEachContent(contents, (content) => this.fetch(content, meter)).finally(() => clearInterval(ticker));
+    try {
+      await this.forEachContent(contents, (content) => this.fetch(content, meter));
+    } finally {
+      clearInterval(ticker);
+      meter.sample();
+    }
   }
 
   /** Ends only when all work has, so that nothing writes after the workspace is released. */
@@ -155,7 +160,6 @@ export class Gathering {
       name: `${repository}, file ${file.path}`,
       source: model.hub.fileSource({ repository, revision, path: file.path }),
       connections,
-      rangeBytes: Math.floor(settings.rangeMiB * MIB),
       idleTimeoutMs: durationMs(settings.idleTimeout),
       signal,
       onBytes: (count) => {

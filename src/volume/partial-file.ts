@@ -1,14 +1,12 @@
-import { type FileHandle, open, readFile, rm } from 'node:fs/promises';
+import { constants, type FileHandle, open, readFile, rm } from 'node:fs/promises';
 import pLimit from 'p-limit';
 import { z } from 'zod';
-import { MIB, sum } from '../domain/numbers';
+import { MIB } from '../domain/numbers';
 import { bytesIn, gapsIn, type Span, withSpan } from '../domain/staging/spans';
 import type { FileDigest } from '../hubs/hub';
 import { parseJson, unlessMissing } from './files';
 import { FileHash } from './hashing';
 
-/** What a kill can cost is what arrives in this time. */
-const JOURNAL_DELAY_MS = 5;
 const SYNC_EVERY_BYTES = 16 * MIB;
 
 /** A sync holds one of Node's four file threads for long, and the writes need the others. */
@@ -17,6 +15,11 @@ const oneSyncAtATime = pLimit(1);
 const spansSchema = z.array(z.tuple([z.int().nonnegative(), z.int().nonnegative()]));
 
 export const journalOf = (partialPath: string): string => `${partialPath}.spans`;
+
+export async function removePartial(path: string): Promise<void> {
+  await rm(journalOf(path), { force: true });
+  await rm(path, { force: true });
+}
 
 /** The spans that a partial file's journal calls finished. The digest has the last word on whether they are. */
 export async function finishedSpans(partialPath: string): Promise<Span[]> {
@@ -37,8 +40,9 @@ interface Target {
 export class PartialFile {
   private readonly hash: FileHash;
   private journal?: FileHandle;
-  private journalTimer?: NodeJS.Timeout;
-  private journalling = Promise.resolve();
+  private lastSave = Promise.resolve();
+  /** The save that has not begun yet, which every write until then can share. */
+  private nextSave?: Promise<void>;
   private syncing?: Promise<void>;
   private unsyncedBytes = 0;
   /** Of work in the background. The next write throws it. */
@@ -69,20 +73,17 @@ export class PartialFile {
     return bytesIn(this.spans);
   }
 
-  async write(position: number, buffers: Buffer[]): Promise<void> {
+  /** When this returns, a kill cannot lose the bytes. */
+  async write(position: number, buffer: Buffer): Promise<void> {
     if (this.failure) throw this.failure;
-    const { bytesWritten } = await this.handle.writev(buffers, position);
+    const { bytesWritten } = await this.handle.write(buffer, 0, buffer.length, position);
     this.spans = withSpan(this.spans, [position, position + bytesWritten]);
     this.hashPrefix();
-    if (this.finishedBytes < this.target.sizeBytes || this.journal) {
-      this.journalTimer ??= setTimeout(() => this.saveJournal(), JOURNAL_DELAY_MS);
-    }
     this.unsyncedBytes += bytesWritten;
     if (this.unsyncedBytes >= SYNC_EVERY_BYTES) this.syncing ??= oneSyncAtATime(() => this.syncInBackground());
+    await this.saveJournal();
     // A disk that fills takes part of a write, and gives its reason at the next.
-    if (bytesWritten < sum(buffers.map(({ length }) => length))) {
-      await this.write(position + bytesWritten, [Buffer.concat(buffers).subarray(bytesWritten)]);
-    }
+    if (bytesWritten < buffer.length) await this.write(position + bytesWritten, buffer.subarray(bytesWritten));
   }
 
   /** The digest of the whole file, once that is on the disk. */
@@ -93,14 +94,11 @@ export class PartialFile {
     return hex;
   }
 
-  /** Call when no write is pending. With `keep`, the journal is left up to date for the next attempt. */
-  async close({ keep }: { keep: boolean }): Promise<void> {
-    clearTimeout(this.journalTimer);
-    if (keep) this.saveJournal();
+  /** Call when no write is pending. */
+  async close(): Promise<void> {
     this.hash.close();
-    await Promise.all([this.journalling, this.syncing]);
+    await this.syncing;
     await Promise.allSettled([this.handle.close(), this.journal?.close()]);
-    if (!keep) await rm(journalOf(this.target.path), { force: true });
   }
 
   private hashPrefix(): void {
@@ -109,13 +107,14 @@ export class PartialFile {
   }
 
   /** One small write in place, which a kill cannot split. Only the first line counts. */
-  private saveJournal(): void {
+  private saveJournal(): Promise<void> {
     const save = async (): Promise<void> => {
-      this.journalTimer = undefined;
-      this.journal ??= await open(journalOf(this.target.path), 'w');
+      this.nextSave = undefined;
+      // Opening must not empty a journal that we inherited.
+      this.journal ??= await open(journalOf(this.target.path), constants.O_WRONLY | constants.O_CREAT);
       await this.journal.write(`${JSON.stringify(this.spans)}\n`, 0);
     };
-    this.journalling = this.journalling.then(save).catch((error: Error) => void (this.failure ??= error));
+    return (this.nextSave ??= this.lastSave = this.lastSave.then(save));
   }
 
   private async syncInBackground(): Promise<void> {

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { formatBytes, MIB } from '../domain/numbers';
+import { formatBytes } from '../domain/numbers';
 import { bytesIn, gapsIn, type Span, withSpan } from '../domain/staging/spans';
 import type { FileSource, FileStream } from '../hubs/hub';
 import { ServiceError } from '../runtime/service-error';
-import type { Connections } from './connections';
+import type { Connections, Permit } from './connections';
 import type { PartialFile } from './partial-file';
 import { receive } from './receive';
 
@@ -12,7 +12,6 @@ export interface DownloadOptions {
   name: string;
   source: FileSource;
   connections: Connections;
-  rangeBytes: number;
   idleTimeoutMs: number;
   signal: AbortSignal;
   onBytes: (count: number) => void;
@@ -23,10 +22,9 @@ interface Lane {
   span: Span;
   startedAtMs: number;
   controller: AbortController;
+  permit: Permit;
 }
 
-/** Ranges shrink to this near a file's end, so that the connections finish together. */
-const TAIL_RANGE_BYTES = 2 * MIB;
 const SMALLEST_RANGE_BYTES = 64 * 1024;
 /** Rounds of failures with no new byte. After these, or for a longer wait, the retry is Temporal's. */
 const MAX_FRUITLESS_ROUNDS = 3;
@@ -42,7 +40,7 @@ export class RangedDownload {
   private readonly lanes = new Set<Lane>();
   /** Until a reply shows that the host honours ranges there is one request at a time, which may bring the whole file. */
   private rangesWork = false;
-  private rangeBytes: number;
+  private longestRangeBytes = Infinity;
   private slowestLaneMs?: number;
   private round = { count: 0, beganAtMs: 0, finishedBytes: 0 };
   private pausedUntilMs = 0;
@@ -52,9 +50,7 @@ export class RangedDownload {
   constructor(
     private readonly partial: PartialFile,
     private readonly options: DownloadOptions,
-  ) {
-    this.rangeBytes = options.rangeBytes;
-  }
+  ) {}
 
   /** However it ends, no write is pending afterwards. */
   async run(): Promise<void> {
@@ -62,8 +58,8 @@ export class RangedDownload {
     const abortLanes = (): void => this.lanes.forEach(({ controller }) => controller.abort(signal.reason));
     const watch = setInterval(() => this.replaceStragglers(), STRAGGLER.checkEveryMs);
     signal.addEventListener('abort', abortLanes);
-    while (this.lanes.size > 0 || this.nextSpan()) {
-      if (this.nextSpan()) await this.startLane().catch((error: Error) => (this.failure ??= error));
+    for (let span = this.nextSpan(); span || this.lanes.size > 0; span = this.nextSpan()) {
+      if (span) await this.startLane(bytesIn([span])).catch((error: Error) => (this.failure ??= error));
       else await new Promise<void>((wake) => (this.wake = wake));
     }
     clearInterval(watch);
@@ -76,36 +72,42 @@ export class RangedDownload {
     return this.partial.target.sizeBytes;
   }
 
-  private nextSpan(): Span | undefined {
+  private nextSpan(maxBytes = this.options.connections.rangeBytes): Span | undefined {
     if (this.failure || this.options.signal.aborted || (!this.rangesWork && this.lanes.size > 0)) return undefined;
     const taken = [...this.lanes].reduce((spans, { span }) => withSpan(spans, span), this.partial.spans);
-    const gaps = gapsIn([0, this.sizeBytes], taken);
-    const share = Math.ceil(bytesIn(gaps) / Math.max(4, this.lanes.size));
-    const length = Math.min(this.rangeBytes, Math.max(TAIL_RANGE_BYTES, share));
-    return gaps[0] && [gaps[0][0], Math.min(gaps[0][1], gaps[0][0] + length)];
+    const [gap] = gapsIn([0, this.sizeBytes], taken);
+    return gap && [gap[0], Math.min(gap[1], gap[0] + Math.min(maxBytes, this.longestRangeBytes))];
   }
 
-  private async startLane(): Promise<void> {
+  private async startLane(bytes: number): Promise<void> {
     const { connections, signal } = this.options;
     if (this.pausedUntilMs > performance.now()) await sleep(this.pausedUntilMs - performance.now(), null, { signal });
-    const free = await connections.take(signal);
-    const span = this.pausedUntilMs > performance.now() ? undefined : this.nextSpan();
-    if (!span) return free();
-    const lane = { span, startedAtMs: performance.now(), controller: new AbortController() };
+    const permit = await connections.take(bytes, signal);
+    // Other lanes may have failed or ended during the wait.
+    const span = this.pausedUntilMs > performance.now() ? undefined : this.nextSpan(bytes);
+    if (!span) return permit.end();
+    const lane = { span, permit, startedAtMs: performance.now(), controller: new AbortController() };
     this.lanes.add(lane);
-    void this.fetch(lane)
-      .catch((error: Error) => this.noteFailure(lane, error))
-      .finally(() => {
-        // Closes the connection if the reply was not read.
-        lane.controller.abort();
-        this.lanes.delete(lane);
-        free();
-        this.wake();
-      });
+    void this.runLane(lane);
+  }
+
+  private async runLane(lane: Lane): Promise<void> {
+    try {
+      await this.fetch(lane);
+      lane.permit.end('served');
+    } catch (error) {
+      // Closes the connection if the reply was not read.
+      lane.controller.abort();
+      const status = error instanceof ServiceError ? error.details.status : undefined;
+      lane.permit.end(status === 429 || status === 503 ? 'turned away' : undefined);
+      this.noteFailure(lane, error as Error);
+    }
+    this.lanes.delete(lane);
+    this.wake();
   }
 
   private async fetch(lane: Lane): Promise<void> {
-    const { source, idleTimeoutMs, connections, onBytes } = this.options;
+    const { source, idleTimeoutMs, onBytes } = this.options;
     const [firstByte, endByte] = lane.span;
     const isAlone = !this.rangesWork;
     const { signal } = lane.controller;
@@ -114,13 +116,10 @@ export class RangedDownload {
 
     const isWholeFile = this.isWholeFile(stream);
     this.rangesWork = !isWholeFile;
-    if (isWholeFile && !isAlone) return;
+    if (isWholeFile && !isAlone) return lane.controller.abort();
     if (isWholeFile) lane.span = [0, this.sizeBytes];
     this.wake();
-    const reached = await receive(stream, lane.span, this.partial, (bytes, waitedMs) => {
-      onBytes(bytes);
-      connections.noteDelivery(waitedMs);
-    });
+    const reached = await receive(stream, lane.span, this.partial, { onBytes, onWritten: lane.permit.settle });
     if (isWholeFile ? reached !== this.sizeBytes : reached <= firstByte) {
       this.sawWrongLength = true;
       throw this.wrongLength(reached);
@@ -149,8 +148,7 @@ export class RangedDownload {
     if (error instanceof ServiceError && error.details.status === 400) return this.shrinkRanges(lane, error);
     if (!(error instanceof ServiceError && error.isTransient)) return void (this.failure ??= error);
 
-    const { status, retryAfterMs = 0 } = error.details;
-    if (status === 429 || status === 503) this.options.connections.notePushback(lane.startedAtMs);
+    const { retryAfterMs = 0 } = error.details;
     const { finishedBytes } = this.partial;
     if (lane.startedAtMs >= this.round.beganAtMs) {
       const count = finishedBytes > this.round.finishedBytes ? 0 : this.round.count + 1;
@@ -166,7 +164,7 @@ export class RangedDownload {
   private shrinkRanges({ span }: Lane, error: ServiceError): void {
     const refusedBytes = bytesIn([span]);
     if (refusedBytes > SMALLEST_RANGE_BYTES) {
-      this.rangeBytes = Math.min(this.rangeBytes, 2 ** (Math.ceil(Math.log2(refusedBytes)) - 1));
+      this.longestRangeBytes = Math.min(this.longestRangeBytes, 2 ** (Math.ceil(Math.log2(refusedBytes)) - 1));
       return;
     }
     const size = `${formatBytes(this.sizeBytes)} (${this.sizeBytes} bytes)`;

@@ -6,7 +6,7 @@ import { MIB } from '../domain/numbers';
 import { bytesIn, type Span } from '../domain/staging/spans';
 import { namesIn, randomName, readJson, statOf, unlessMissing } from './files';
 import { sha256 } from './hashing';
-import { finishedSpans, journalOf } from './partial-file';
+import { finishedSpans, journalOf, removePartial } from './partial-file';
 import { hasEnded, pidScope, processStart } from './processes';
 
 const CLAIM = 'claim.json';
@@ -54,11 +54,6 @@ export const attemptsIn = async (parent: string): Promise<Neighbour[]> =>
   Promise.all((await namesIn(parent)).map((name) => inspect(parent, name)));
 
 export const removeIfEmpty = (folder: string): Promise<void> => rmdir(folder).catch(() => undefined);
-
-async function removePartial(path: string): Promise<void> {
-  await rm(journalOf(path), { force: true });
-  await rm(path, { force: true });
-}
 
 async function copySpans(from: string, to: string, spans: Span[], signal: AbortSignal): Promise<void> {
   const source = await open(from, 'r');
@@ -150,6 +145,7 @@ export class Workspace {
 
   /** Once this content is published, only a running download of another snapshot has a use for its partial file. */
   async dropPartials(key: string): Promise<void> {
+    await removePartial(this.partialPath(key));
     for (const { folder, keys, state, claim } of this.neighbours) {
       const isOfNoUse = state !== 'running' || claim?.snapshot === this.snapshotFolder;
       if (isOfNoUse && keys.includes(key)) await removePartial(partialIn(folder, key));

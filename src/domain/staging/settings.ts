@@ -22,6 +22,7 @@ export const stagingSettingsSchema = section({
     .min(1 / 16)
     .max(1024)
     .default(8),
+  inFlightMiB: z.number().min(1).max(4096).default(32),
   idleTimeout: timeout.default('30s'),
   attempts: z.int().min(1).max(1000).default(8),
   heartbeatTimeout: timeout.default('15s'),
