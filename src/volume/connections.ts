@@ -9,7 +9,7 @@ export interface Permit {
   end(outcome?: 'served' | 'turned away'): void;
 }
 
-const SHORTEST_RANGE_BYTES = Number(process.env.R ?? 1) * MIB;
+const SHORTEST_RANGE_BYTES = MIB;
 const PUSHBACK_LASTS_MS = 30_000;
 
 /**

@@ -194,7 +194,11 @@ export class Gathering {
     const { model, report } = this.job;
     // When the last byte is in, the hash and the disk are still catching up.
     const tell = (progress: Progress): void =>
-      report(progress.done === total ? { ...progress, stage: 'verify' } : progress);
+      report(
+        progress.done === total
+          ? { stage: 'verify', subject: progress.subject, done: total, total, unit: 'bytes' }
+          : progress,
+      );
     return new Meter({ stage, subject: model.repository, done, total }, tell);
   }
 }

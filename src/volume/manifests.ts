@@ -1,10 +1,11 @@
 import { join } from 'node:path';
 import { GENERATED_ID, isSameProfile, type Manifest, manifestSchema } from '../domain/staging/profile';
 import { Refusal } from '../domain/staging/refusal';
-import { readJson, statOf, writeJson } from './files';
+import { namesIn, readJson, statOf, writeJson } from './files';
 
-export const manifestPath = (root: string, id: string): string =>
-  join(root, 'llm_generated_profiles', id, 'profile.json');
+const MANIFESTS_FOLDER = 'llm_generated_profiles';
+
+export const manifestPath = (root: string, id: string): string => join(root, MANIFESTS_FOLDER, id, 'profile.json');
 
 const collision = (path: string): Refusal =>
   new Refusal(
@@ -19,6 +20,16 @@ export async function readManifest(root: string, id: string): Promise<Manifest |
   const manifest = await readJson(path, manifestSchema);
   if (manifest?.profile.id !== id) throw collision(path);
   return manifest;
+}
+
+/** The repositories that have a manifest, by commit. They name the snapshots that have no marker yet. */
+export async function repositoriesByCommit(root: string): Promise<Map<string, string>> {
+  const repositories = new Map<string, string>();
+  for (const id of await namesIn(join(root, MANIFESTS_FOLDER))) {
+    const profile = (await readJson(manifestPath(root, id), manifestSchema))?.profile;
+    if (profile) repositories.set(profile.revision, profile.repository);
+  }
+  return repositories;
 }
 
 /** Writes the manifest unless it is there, and refuses if the one that is there says something else. */

@@ -3,7 +3,7 @@ import type { FileStream } from '../hubs/hub';
 import type { PartialFile } from './partial-file';
 
 /** Each write is a trip to another thread, which costs more than copying one chunk does. */
-const BATCH_BYTES = Number(process.env.B ?? 512) * 1024;
+const BATCH_BYTES = 512 * 1024;
 const LONGEST_BATCH_MS = 50;
 /** What one connection may hold in memory before it stops reading. */
 const MAX_QUEUED_BYTES = 2 * BATCH_BYTES;

@@ -77,6 +77,8 @@ export class Resolution {
         `${reference} has a separate tokenizer repository, which only the volume layout can hold`,
       );
     }
+    if (this.asked.gguf && (supplied || !named))
+      this.warnings.push('a profile names its own files, so --gguf has no effect');
     const isGenerated = manifest?.profile.source === 'generated';
     if (isGenerated) await keepManifest(root, manifest, { dryRun });
 
@@ -137,7 +139,7 @@ export class Resolution {
     const securityScanComplete = scan?.complete ?? false;
     const { marker, model } = await this.inspect({ hub, repository, revision }, this.asked);
     // A snapshot of the Python program keeps the profile that it has.
-    const foreign = !marker?.files && (await this.ofMarker({ hub, repository, revision }));
+    const foreign = marker?.files === undefined && (await this.ofMarker({ hub, repository, revision }));
     if (foreign) return { ...foreign, securityScanComplete };
 
     const profile = await this.generate(model);

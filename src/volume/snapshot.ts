@@ -1,11 +1,17 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { z } from 'zod';
 import type { Choice, Pinned } from '../domain/staging/choice';
-import { holdsLoadableModel, type Marker, markerSchema, vouchesForUnlisted } from '../domain/staging/marker';
+import {
+  holdsLoadableModel,
+  type Marker,
+  markerSchema,
+  partsImpliedBy,
+  vouchesForUnlisted,
+} from '../domain/staging/marker';
 import { COMMIT, MARKER_NAME, SUBSET_MARKER_NAME } from '../domain/staging/paths';
 import type { Layout } from '../domain/staging/request';
 import { indexedPaths } from '../domain/weights';
-import { z } from 'zod';
 import { filesUnder, namesIn, readJson, statOf, syncPath, writeJson } from './files';
 import { sha256 } from './hashing';
 
@@ -58,15 +64,15 @@ export async function writeMarker({ markerFolder }: Snapshot, marker: Marker): P
   await syncPath(markerFolder);
 }
 
-/** Keeps the list of files, under a name that does not call the folder complete. */
+/** Keeps what the marker says, under a name that does not call the folder complete. */
 export async function withdrawMarker({ markerFolder }: Snapshot, marker: Marker): Promise<void> {
-  if (marker.files) await writeJson(join(markerFolder, SUBSET_MARKER_NAME), { ...marker, inherited: undefined });
+  await writeJson(join(markerFolder, SUBSET_MARKER_NAME), { ...marker, withdrawn: true });
   await rm(join(markerFolder, MARKER_NAME), { force: true });
 }
 
 /**
  * The files of a snapshot whose marker lists none, if it holds those that the format requires for this choice.
- * We also ask for every shard that its index names.
+ * We also ask for every part of the weights.
  */
 export async function unlistedFiles(
   snapshot: Snapshot,
@@ -79,8 +85,11 @@ export async function unlistedFiles(
   const holds = (extension: string): boolean => found.some(([path]) => path.endsWith(extension));
   if (!choice.gguf && holds('.gguf') && !holds('.safetensors')) return undefined;
   const index = await readJson(join(snapshot.folder, 'model.safetensors.index.json'), z.unknown());
+  const firstShard = found.find(([path]) => /^[^/]*\.safetensors$/.test(path))?.[0] ?? '';
   const required = [
-    ...(choice.gguf ? [choice.gguf, choice.projector] : ['config.json', ...(indexedPaths(index) ?? [])]),
+    ...(choice.gguf
+      ? [choice.gguf, ...partsImpliedBy(choice.gguf), choice.projector]
+      : ['config.json', ...(indexedPaths(index) ?? partsImpliedBy(firstShard))]),
     choice.tokenizer && 'tokenizer_config.json',
   ];
   return required.every((path) => !path || sizes.has(path)) ? sizes : undefined;
@@ -95,7 +104,8 @@ export async function locateSnapshot(root: string, layout: Layout, model: Pinned
   for (const name of await namesIn(join(root, MODELS_FOLDER))) {
     const legacy = volumeSnapshot(root, name, revision);
     const marker = await readMarker(legacy, model);
-    if (marker?.files || (await unlistedFiles(legacy, marker, { ...choice, include: [] }))) return legacy;
+    if (marker?.files || marker?.withdrawn || (await unlistedFiles(legacy, marker, { ...choice, include: [] })))
+      return legacy;
   }
   return canonical;
 }

@@ -63,8 +63,9 @@ async function survey(
   const missing = wanted.filter((_, at) => states[at] !== 'right');
   const isBroken = states.includes('wrong') || missing.some(({ path }) => repair || marked.has(path));
   if (marker && isBroken) await withdrawMarker(snapshot, marker);
-  for (const file of wanted.filter((_, at) => states[at] === 'wrong'))
-    await rm(contentPath(snapshot, file), { force: true });
+  // Rot leaves the modification time alone, so a listed file that stayed would pass for untouched.
+  const rotten = wanted.filter(({ path }, at) => states[at] === 'wrong' && marked.has(path));
+  await Promise.all(rotten.map((file) => rm(contentPath(snapshot, file), { force: true })));
   return { missing, present: wanted.filter((_, at) => states[at] === 'right') };
 }
 
@@ -109,7 +110,8 @@ async function mark(
   signal.throwIfAborted();
   await writeMarker(
     snapshot,
-    extendMarker(latest, {
+    // A repair has checked every file, so a withdrawn marker holds again.
+    extendMarker(latest && request.repair ? { ...latest, withdrawn: false } : latest, {
       repository: request.repository,
       revision: request.revision,
       profile_id: request.profileId || (latest?.profile_id ?? ''),
@@ -129,22 +131,21 @@ async function fill(job: Job, request: SnapshotRequest, marker?: Marker): Promis
   const files = selection.files.map((file) => ({ ...file, digest: file.digest ?? gathering.digests.get(file.path) }));
   await mark(job, request, { ...selection, files }, marker);
 
-  const unverified = selection.files.filter(({ digest }) => !digest).length;
+  const sizes = files.map(({ sizeBytes }) => sizeBytes);
+  const { fetchedBytes } = gathering;
   return {
-    ...resultOf(
-      job.snapshot,
-      files.map(({ sizeBytes }) => sizeBytes),
-    ),
+    ...resultOf(job.snapshot, sizes),
     downloaded: missing.length > 0,
-    fetchedBytes: gathering.fetchedBytes,
-    warnings: [
-      ...selection.warnings,
-      ...(unverified > 0
-        ? [`the hub lists no digest for ${countOf(unverified, 'file')}, so only the size was checked`]
-        : []),
-      ...(selection.isLoadable ? [] : ['weights were left out, so the folder is not marked as a complete model']),
-    ],
+    fetchedBytes,
+    warnings: warningsOf(selection),
   };
+}
+
+function warningsOf({ files, isLoadable, warnings }: Selection<WantedFile>): string[] {
+  const unverified = files.filter(({ digest }) => !digest).length;
+  const sizeOnly = `the hub lists no digest for ${countOf(unverified, 'file')}, so only the size was checked`;
+  const subset = 'weights were left out, so the folder is not marked as a complete model';
+  return [...warnings, ...(unverified > 0 ? [sizeOnly] : []), ...(isLoadable ? [] : [subset])];
 }
 
 const resultOf = ({ folder }: Snapshot, sizes: number[]): StagedSnapshot => ({
@@ -166,7 +167,7 @@ async function checkOrFill(job: Job, request: SnapshotRequest): Promise<StagedSn
     if (staged) return resultOf(snapshot, [...staged.values()]);
     if (hasWaited) return fill(job, request, marker);
     await waitForLease(snapshot.folder, signal, (holder) =>
-      report({ stage: 'waiting', subject: `${subject}, for ${holder}` }),
+      report({ stage: 'waiting', subject: `${subject} (${holder} holds its lease)` }),
     );
   }
 }
@@ -174,13 +175,10 @@ async function checkOrFill(job: Job, request: SnapshotRequest): Promise<StagedSn
 /** One attempt at making a snapshot complete. It starts from whatever is on the disk, and may run beside another. */
 export async function completeSnapshot(job: Job, request: SnapshotRequest): Promise<StagedSnapshot> {
   const result = await checkOrFill(job, request);
-  if (job.snapshot.layout === 'hf-cache') {
-    const { defaultRevision } = job.model.hub;
-    const isDefault = (request.ref ?? defaultRevision) === defaultRevision;
-    await pointRefs(
-      job.snapshot,
-      request.isPinned ? [] : [request.ref ?? defaultRevision, ...(isDefault ? ['main'] : [])],
-    );
-  }
+  const { defaultRevision } = job.model.hub;
+  const { isPinned, ref = defaultRevision } = request;
+  // ModelScope's default branch is `master`, which the Python client would not look for.
+  const refs = isPinned ? [] : [ref, ...(ref === defaultRevision ? ['main'] : [])];
+  if (job.snapshot.layout === 'hf-cache') await pointRefs(job.snapshot, refs);
   return result;
 }

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import type { MarkedFile, Marker } from '../domain/staging/marker';
+import { isOfPython, type MarkedFile, type Marker } from '../domain/staging/marker';
 import { statOf } from './files';
 import { hashFile } from './hashing';
 import { blobPath } from './hf-cache';
@@ -43,7 +43,7 @@ export async function isUntouched(snapshot: Snapshot, { path, size, mtime_ms }: 
  */
 export async function expectedFiles(model: ModelAt, marker: Marker): Promise<WantedFile[]> {
   const marked = marker.files?.map(wantedAsMarked) ?? [];
-  if (marker.files && !marker.inherited) return marked;
+  if (!isOfPython(marker)) return marked;
   const listing = await listRepository(model);
   const ggufs: WantedFile[] = [];
   for (const { path, sizeBytes, digest } of listing.filter((file) => /\.gguf$/i.test(file.path))) {

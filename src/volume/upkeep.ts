@@ -1,5 +1,5 @@
 import { rm } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import pLimit from 'p-limit';
 import { messageOf } from '../domain/errors';
 import type { HubName } from '../domain/model-reference';
@@ -10,6 +10,7 @@ import type { Layout } from '../domain/staging/request';
 import type { Hubs } from '../hubs/hub';
 import { filesUnder, statOf } from './files';
 import { leaseHolder } from './lease';
+import { repositoriesByCommit } from './manifests';
 import { allSnapshots, partialFolders, readMarker, type Snapshot } from './snapshot';
 import { type CheckOptions, checkFile, expectedFiles } from './survey';
 import { attemptsIn, removeIfEmpty } from './workspace';
@@ -19,10 +20,10 @@ export interface SnapshotEntry {
   layout: Layout;
   /** `subset`: staged without all its weights, or under repair. */
   state: 'staged' | 'subset' | 'downloading' | 'incomplete';
-  /** These are null until a snapshot has a marker. */
-  hub: HubName | null;
+  revision: string;
+  /** These may be null until a snapshot has a marker. */
   repository: string | null;
-  revision: string | null;
+  hub: HubName | null;
   profileId: string | null;
   completedAt: string | null;
   fileCount: number;
@@ -64,6 +65,7 @@ export async function findSnapshots(root: string): Promise<Found[]> {
   const claimed = (await allAttempts(root))
     .filter(({ state }) => state === 'running')
     .map(({ claim }) => claim?.snapshot);
+  const repositories = await repositoriesByCommit(root);
   return pLimit(FILES_AT_ONCE).map(await allSnapshots(root), async (snapshot) => {
     const marker = await readMarker(snapshot);
     const files = [...(await filesUnder(snapshot.folder))].filter(([path]) => !path.startsWith('.'));
@@ -73,8 +75,8 @@ export async function findSnapshots(root: string): Promise<Found[]> {
       layout: snapshot.layout,
       state: await stateOf(snapshot, marker, claimed),
       hub: marker?.hub ?? null,
-      repository: marker?.repository ?? null,
-      revision: marker?.revision ?? null,
+      repository: marker?.repository ?? repositories.get(basename(snapshot.folder)) ?? null,
+      revision: basename(snapshot.folder),
       profileId: marker?.profile_id ?? null,
       completedAt,
       fileCount: files.length,

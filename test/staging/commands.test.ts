@@ -63,6 +63,8 @@ test('verify checks a snapshot of the Python program against the hub', async () 
   put(join(model.folder, 'config.json'), CONFIG.content);
   put(join(model.folder, WEIGHTS), Buffer.alloc(MIB));
   put(model.markerPath, { repository: MODEL, revision: model.commit });
+  // The repair must still know what to do after an attempt that fails.
+  world.hubs.storage.addFault({ times: 3, answer: { status: 500 } });
   const { json } = await runCli(world, ['volume', 'verify', '--repair', '--json']);
   expect(json.snapshots).toMatchObject([{ state: 'repaired', problems: [{ path: WEIGHTS, problem: 'wrong' }] }]);
   expectStaged(world, model);

@@ -223,8 +223,8 @@ describe('a volume of the Python program', () => {
     expectStaged(yard, model);
   });
 
-  test('is completed when a shard that its index names is gone', async () => {
-    const model = addModel(yard, { files: shardFiles(2) });
+  test.each([true, false])('is completed when a shard is gone (with an index: %s)', async (hasIndex) => {
+    const model = addModel(yard, { files: shardFiles(2).filter(({ path }) => hasIndex || !path.includes('index')) });
     stageAsPython(model, model.folder, model.paths.slice(0, -1));
     expect(await stage(yard)).toMatchObject({ state: 'staged', fetchedBytes: 256 * KIB });
     expectStaged(yard, model);

@@ -40,11 +40,6 @@ function describe(result: StageResult): string {
   ].join('\n');
 }
 
-function sayIfCancelled(error: Error): never {
-  const isCancelled = error.cause instanceof Error && error.cause.name === 'CancelledFailure';
-  throw isCancelled ? new Error('cancelled. What was fetched is kept: run the same command to resume') : error;
-}
-
 export const stage: Handler<Flags> = async (models, flags) => {
   const settings = await loadSettings(flags.config);
   const { hub, volume, layout, include, exclude, gguf, allowUnsafe, dryRun } = flags;
@@ -57,9 +52,10 @@ export const stage: Handler<Flags> = async (models, flags) => {
   const report = await withSession(settingsFor(settings, options), {}, (session) =>
     session.run<StageReport>('stageModels', input, {
       label: 'stage',
+      whenCancelled: 'cancelled. What was fetched is kept: run the same command to resume',
       summary: `Stage ${countOf(models.length, 'model')}`,
     }),
-  ).catch(sayIfCancelled);
+  );
 
   const { results } = report;
   if (results.every(({ errorType }) => errorType === INVALID_INPUT)) {

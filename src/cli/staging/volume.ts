@@ -38,7 +38,7 @@ export const list: Handler<Place> = async (_args, flags) => {
   const snapshots = (await findSnapshots(root)).map(({ entry }) => entry);
   const leftoverBytes = sum((await findLeftovers(root)).map(({ sizeBytes }) => sizeBytes));
   const rows = snapshots.map(({ repository, revision, state, fileCount, sizeBytes, path }) => [
-    ...[repository ?? '?', revision?.slice(0, 12), state],
+    ...[repository ?? '?', revision.slice(0, 12), state],
     ...[fileCount, formatBytes(sizeBytes), path],
   ]);
   const leftovers = `\nUnfinished downloads hold ${formatBytes(leftoverBytes)}: stage again to resume, or see \`modelyard volume prune\`.`;
@@ -97,7 +97,7 @@ export const verify: Handler<Place & { repair?: boolean }> = async (names, flags
   const isSound = ({ state }: Verdict): boolean => state === 'ok' || state === 'repaired';
   const rows = snapshots.map((verdict): Cell[] => [
     verdict.repository,
-    verdict.revision?.slice(0, 12),
+    verdict.revision.slice(0, 12),
     { text: verdict.state, style: isSound(verdict) ? 'green' : 'red' },
     [...verdict.problems.map(({ path, problem }) => `${path} (${problem})`), verdict.error].filter(Boolean).join(', '),
   ]);
@@ -105,7 +105,7 @@ export const verify: Handler<Place & { repair?: boolean }> = async (names, flags
   const text = (): string =>
     rows.length > 0
       ? table(['MODEL', 'COMMIT', 'STATE', 'PROBLEMS'], rows) + advice
-      : `No snapshots in ${plain(root)}.`;
+      : `No staged snapshots in ${plain(root)}.`;
   return { json: { root, snapshots }, text, failed: !snapshots.every(isSound) };
 };
 

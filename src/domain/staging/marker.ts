@@ -37,10 +37,14 @@ export const markerSchema = z.object({
   selections: z.record(z.string(), markedSelectionSchema).default({}),
   /** Set when we took over from such a marker, which vouched for files that we have not listed. */
   inherited: z.boolean().optional(),
+  /** Set while a damaged file is being fetched again. */
+  withdrawn: z.boolean().optional(),
 });
 export type Marker = z.output<typeof markerSchema>;
 
-export const vouchesForUnlisted = (marker: Marker): boolean => marker.files === undefined || marker.inherited === true;
+export const isOfPython = (marker: Marker): boolean => marker.files === undefined || marker.inherited === true;
+
+export const vouchesForUnlisted = (marker: Marker): boolean => isOfPython(marker) && !marker.withdrawn;
 
 /** What was staged for this choice before, if it was. */
 export function markedSelection(
@@ -62,6 +66,15 @@ export function extendMarker(earlier: Marker | undefined, added: Marker): Marker
     selections: { ...earlier?.selections, ...added.selections },
     ...(earlier && vouchesForUnlisted(earlier) && { inherited: true }),
   };
+}
+
+/** Every part that one part's name implies, as `a-00001-of-00002.gguf` does. */
+export function partsImpliedBy(path: string): string[] {
+  const [, before, count = '0', after] = /^(.*-)\d{5}-of-(\d{5})(\.\w+)$/.exec(path) ?? [];
+  return Array.from(
+    { length: Number(count) },
+    (_, at) => `${before}${String(at + 1).padStart(5, '0')}-of-${count}${after}`,
+  );
 }
 
 export const holdsLoadableModel = (marker: Marker): boolean =>

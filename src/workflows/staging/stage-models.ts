@@ -41,10 +41,10 @@ export async function stageModels(input: StageInput): Promise<StageReport> {
   let results: StageResult[];
   try {
     const volume = await reachVolume(options);
-    results = await stageEach(distinct(models), options, volume);
+    results = await stageEach(models, options, volume);
   } catch (error) {
     if (typeOf(error) !== VOLUME_NOT_SERVED) throw error;
-    results = distinct(models).map((reference) => failed(unstaged(reference), error));
+    results = models.map((reference) => failed(unstaged(reference), error));
   }
   setProgress(finalProgress(results));
   return { results: withinPayload(results) };
@@ -55,12 +55,12 @@ async function stageEach(
   options: Omit<StageOptions, 'models'>,
   volume: Volume,
 ): Promise<StageResult[]> {
-  const underWay = new Map<string, Progress>();
+  const underWay = new Map<number, Progress>();
   const limit = pLimit(MODELS_AT_ONCE);
-  const runs = references.map((reference) =>
+  const runs = references.map((reference, at) =>
     limit(async () => {
-      const show: Show = (progress) => setProgress(overallProgress([...underWay.set(reference, progress).values()]));
-      return stageOne(reference, options, volume, show).finally(() => underWay.delete(reference));
+      const show: Show = (progress) => setProgress(overallProgress([...underWay.set(at, progress).values()]));
+      return stageOne(reference, options, volume, show).finally(() => underWay.delete(at));
     }),
   );
   // A cancellation waits for every download to close its files.
@@ -127,7 +127,7 @@ async function stageInTurn(snapshot: SnapshotInput, volume: Volume, show: Show):
         listeners.delete(workflowId);
       }
     }
-    show({ stage: 'waiting', subject: `${subject}, for another run that is staging it` });
+    show({ stage: 'waiting', subject: `${subject} (another run is staging it)` });
     await sleep(Math.max(500, (Date.now() - sinceMs) / 20));
   }
 }

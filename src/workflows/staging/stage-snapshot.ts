@@ -32,7 +32,7 @@ export async function stageSnapshot(input: SnapshotInput): Promise<StagedSnapsho
       return outcome;
     }
     bestBytes = outcome.doneBytes;
-    setProgress({ stage: 'waiting', subject: `to resume after: ${outcome.reason}` });
+    setProgress({ stage: 'waiting', subject: `${subject} (${outcome.reason})` });
     await sleep(Math.max(PAUSE_MS, outcome.retryAfterMs));
   }
   return continueAsNew<typeof stageSnapshot>(input);
