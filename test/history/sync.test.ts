@@ -76,7 +76,7 @@ test('an empty log and one that cannot be fetched are asked for again by the nex
   const late = await submitted(1, { ...FAILED, log: '' });
   await submitted(2, FAILED);
   yard.platform.addFault({ when: /log\?taskId=2/, answer: { status: 502 } });
-  expect(await sync()).toMatchObject({ causes: { no_log: 2 }, blocksInForce: 0 });
+  expect(await sync()).toMatchObject({ causes: { no_log: 1 }, logsLeft: 1, blocksInForce: 0 });
   late.log = REFUSAL;
   yard.platform.clearFaults();
   expect(await sync()).toMatchObject({ causes: { architecture: 2 }, blocksInForce: 1 });

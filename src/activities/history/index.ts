@@ -4,7 +4,6 @@ import type { KeptBlock } from '../../domain/history/learning';
 import { countBy } from '../../domain/history/summary';
 import type { SyncReport } from '../../domain/history/sync';
 import { countOf } from '../../domain/numbers';
-import { ServiceError } from '../../runtime/service-error';
 import { withHeartbeat } from '../attempt';
 import type { Services } from '../services';
 import { archiveAccount, type ArchiveRequest } from './archive-account';
@@ -32,15 +31,11 @@ export function createHistoryActivities(services: Services) {
 
     readFailureLogs: (request: LogsRequest) => withHeartbeat((attempt) => readFailureLogs(services, request, attempt)),
 
-    /** While a hub fails to describe a model, an attempt that has changed nothing is worth repeating. */
-    reviseBlocks: ({ lastAttempt }: { lastAttempt: number }) =>
+    reviseBlocks: () =>
       withHeartbeat(async (attempt) => {
         const { changes, modelsNotLookedUp: models } = await learn(services, attempt);
         const trouble =
           models[0] && `no config came for ${countOf(distinct(models).length, 'model')}, such as ${models[0]}`;
-        if (trouble && attempt.number < lastAttempt && Object.values(changes).flat().length === 0) {
-          throw new ServiceError('server_error', trouble);
-        }
         const { learned, renewed, lifted, expired } = changes;
         return {
           blockChanges: {

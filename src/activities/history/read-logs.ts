@@ -1,25 +1,22 @@
-import pLimit from 'p-limit';
 import { chunk } from '../../domain/collections';
 import { durationMs } from '../../domain/duration';
-import { classifyLog } from '../../domain/history/failure-log';
+import { classifyLog, type Finding } from '../../domain/history/failure-log';
 import { outcomeOf } from '../../domain/history/summary';
 import { ServiceError } from '../../runtime/service-error';
 import type { StoredTask } from '../../store/history/archive';
-import type { TaskFinding } from '../../store/history/findings';
 import { readTasks } from '../../store/history/statistics';
 import type { Attempt } from '../attempt';
 import type { Services } from '../services';
+import { retryIfCurable, settleEach } from '../settle';
 
 export interface LogsRequest {
   accounts: string[];
   /** When the sync began. */
   startedMs: number;
-  /** From this attempt on, a log that cannot be fetched is left to the next sync. */
-  lastAttempt: number;
 }
 
 const PARALLEL_READS = 6;
-const LOGS_PER_WRITE = 60;
+const LOGS_PER_WRITE = 200;
 
 /** Newest first. A cancelled task's log says nothing of its model. */
 async function unreadFailures(
@@ -35,31 +32,33 @@ async function unreadFailures(
     .sort((left, right) => (right.timeMs ?? 0) - (left.timeMs ?? 0));
 }
 
-/** Records what each log shows. One log that cannot be read holds up no other. */
-export async function readFailureLogs(services: Services, request: LogsRequest, attempt: Attempt): Promise<void> {
+/** Records what each log shows. Gives the number of logs that the platform failed to send, left to the next sync. */
+export async function readFailureLogs(services: Services, request: LogsRequest, attempt: Attempt): Promise<number> {
   const { store, platform } = services;
   const failures = await unreadFailures(services, request);
-  const limit = pLimit(PARALLEL_READS);
-  const troubles: ServiceError[] = [];
+  const fetch = async ({ taskId = '', account = '' }: StoredTask): Promise<Finding> =>
+    classifyLog(await platform.account(account).readLog(taskId, attempt.signal));
+  const errors: ServiceError[] = [];
+  let recorded = 0;
 
-  const read = async ({ taskId = '', account = '' }: StoredTask): Promise<TaskFinding[]> => {
-    try {
-      const log = await platform.account(account).readLog(taskId, attempt.signal);
-      return [{ ...classifyLog(log), taskId, readAtMs: Date.now() }];
-    } catch (error) {
-      if (!(error instanceof ServiceError)) throw error;
-      if (error.isTransient) troubles.push(error);
-      if (error.isTransient && attempt.number < request.lastAttempt) return [];
-      return [{ cause: 'no_log', excerpt: error.message, taskId, readAtMs: Date.now() }];
-    }
-  };
-
-  for (const [at, batch] of chunk(failures, LOGS_PER_WRITE).entries()) {
-    attempt.report({ stage: 'reading failure logs', done: at * LOGS_PER_WRITE, total: failures.length });
-    const troublesBefore = troubles.length;
-    await store.findings.record((await limit.map(batch, read)).flat());
-    const platformIsDown = troubles.length - troublesBefore === LOGS_PER_WRITE;
-    if (platformIsDown) throw troubles[troublesBefore]!;
+  for (const items of chunk(failures, LOGS_PER_WRITE)) {
+    const report: Attempt['report'] = ({ stage, done = 0 }) =>
+      attempt.report({ stage, done: recorded + done, total: failures.length });
+    const results = await settleEach(
+      { ...attempt, report },
+      { stage: 'reading failure logs', items, concurrency: PARALLEL_READS, fetch },
+    );
+    const findings = results.flatMap(([{ taskId = '' }, result]) => {
+      if (result instanceof ServiceError) errors.push(result);
+      if (result instanceof ServiceError && result.isTransient) return [];
+      const finding: Finding = result instanceof ServiceError ? { cause: 'no_log', excerpt: result.message } : result;
+      return { ...finding, taskId, readAtMs: Date.now() };
+    });
+    await store.findings.record(findings);
+    recorded += findings.length;
+    const platformIsDown = findings.length === 0;
+    if (platformIsDown) break;
   }
-  if (troubles[0] && attempt.number < request.lastAttempt) throw troubles[0];
+  retryIfCurable(attempt, errors);
+  return failures.length - recorded;
 }

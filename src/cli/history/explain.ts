@@ -1,10 +1,10 @@
+import { explainStop } from '../../domain/cleanup/explain';
 import { parseModelReference } from '../../domain/model-reference';
 import { countOf } from '../../domain/numbers';
 import { type Attempt, type LedgerEntry, publicState } from '../../domain/submission/ledger';
 import { parseTaskId } from '../../domain/task-id';
 import { isoTime } from '../../domain/time';
 import { readStories, type Story } from '../../store/history/story';
-import type { StopReceipt } from '../../store/receipts';
 import type { Handler } from '../command';
 import { paint, plain } from '../terminal';
 import { withStore } from '../with-store';
@@ -16,7 +16,6 @@ type Chapter = [string, ...(string | false | null | undefined)[]];
 const HEADING_WIDTH = 11;
 const STOP_HEADINGS = { stopped: 'Stopped', sent: 'Stop sent', not_stopped: 'Stop failed' };
 const OUTCOMES = { success: 'passed', failure: 'failed', pending: 'no verdict yet', stopped: 'stopped by our cleanup' };
-const TOLD_ELSEWHERE = ['taskId', 'modelId', 'gpuType', 'reason', 'accountIndex'];
 
 const list = (...parts: (string | number | false | null | undefined)[]): string => parts.filter(Boolean).join(', ');
 
@@ -57,12 +56,10 @@ const attempt = ({ number, startedAt, account, outcome, httpStatus, code, messag
   `template ${used.templateId}, strategy ${used.strategyId}`,
 ];
 
-const stop = ({ state, sentMs, account, runId, evidence }: StopReceipt): Chapter => [
+const stop = ({ state, sentMs, account, runId, evidence }: Story['stops'][number]): Chapter => [
   STOP_HEADINGS[state],
   `${minuteOf(isoTime(sentMs))}, account ${account}: ${stopReasonInWords(evidence.reason)}`,
-  ...Object.entries(evidence)
-    .filter(([name, value]) => value != null && !TOLD_ELSEWHERE.includes(name))
-    .map(([name, value]) => `${name}: ${typeof value === 'string' ? value : JSON.stringify(value)}`),
+  explainStop(evidence).numbers,
   `run ${runId}`,
 ];
 

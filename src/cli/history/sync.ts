@@ -14,7 +14,7 @@ function describe(result: SyncResult): string {
     table(['Account', 'Pages read', 'New', 'Changed', 'Adopted'], rows),
     '',
     archiveInWords(result),
-    `Asked for ${countOf(result.logsRead, 'failure log')}.`,
+    `Read ${countOf(result.logsRead, 'failure log')}${result.logsLeft > 0 ? `; ${result.logsLeft} did not come` : ''}.`,
     ...Object.entries(result.causes).map(([cause, count]) => `  ${count} ${causeInWords(cause as Cause)}`),
     `${countOf(result.blocksInForce, 'block')} in force.`,
     ...Object.entries(result.blockChanges).flatMap(([change, keys]) => keys.map((key) => `  ${change} ${plain(key)}`)),

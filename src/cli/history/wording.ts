@@ -1,3 +1,4 @@
+import { REASONS } from '../../domain/cleanup/candidate';
 import { ownValue } from '../../domain/collections';
 import { CAUSES } from '../../domain/history/failure-log';
 import type { KeptBlock } from '../../domain/history/learning';
@@ -8,9 +9,9 @@ import { countOf } from '../../domain/numbers';
 // The words that the terminal and the page share.
 
 const STOP_REASONS: Record<string, string> = {
-  certain_oom_repository_size_exceeds_gpu_capacity: 'too large for the GPU',
-  known_framework_architecture_incompatible: 'blocked architecture',
-  old_model_beyond_account_queue_threshold: 'old model in a reserved slot',
+  [REASONS.memory]: 'too large for the GPU',
+  [REASONS.architecture]: 'blocked architecture',
+  [REASONS.age]: 'old model in a reserved slot',
 };
 
 export const stopReasonInWords = (reason: string): string => ownValue(STOP_REASONS, reason) ?? reason;

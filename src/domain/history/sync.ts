@@ -31,13 +31,15 @@ export interface SyncReport {
   dropped: number;
   archived: number;
   logsRead: number;
+  /** Logs that the platform failed to send. The next sync asks again. */
+  logsLeft: number;
   /** Of the logs read in this run. */
   causes: Record<string, number>;
   /** Block keys, the first 100 of each kind. */
   blockChanges: Record<keyof BlockChanges, string[]>;
   blocksInForce: number;
   /** What could not be done. The next sync tries it again. */
-  errors: { step: string; account?: string; error: string }[];
+  errors: { step: 'tasks' | 'blocks'; account?: string; error: string }[];
 }
 
 export type SyncResult = SyncReport & { reportId: string };

@@ -1,4 +1,5 @@
 import { matchingBlock, blockKey, blocksInForce, signaturesOf } from '../../domain/blocks';
+import type { Candidate } from '../../domain/cleanup/candidate';
 import { distinct } from '../../domain/collections';
 import type { KeptBlock } from '../../domain/history/learning';
 import { type Outcome, outcomeOf } from '../../domain/history/summary';
@@ -20,7 +21,7 @@ export interface Story {
   task?: StoredTask;
   outcome?: Outcome | 'stopped';
   failure?: TaskFinding;
-  stops: StopReceipt[];
+  stops: StopReceipt<Candidate>[];
   /** Those that apply to it now, and those that it helped to make or to lift. */
   blocks: KeptBlock[];
 }
@@ -43,7 +44,7 @@ async function blocksAbout(store: Store, taskId: string | undefined, entry?: Led
 async function storyOf(store: Store, taskId: string | undefined, request?: LedgerEntry): Promise<Story> {
   const [task] = taskId ? await store.archive.find({ taskIds: [taskId] }) : [];
   const submission = taskId ? (await store.ledger.find({ taskId }))[0] : request;
-  const stops = taskId ? await store.receipts.find({ taskId }) : [];
+  const stops = taskId ? await store.receipts.find<Candidate>({ taskId }) : [];
   const reported = task && outcomeOf(task);
   return {
     model: task?.modelId ?? submission?.model ?? stops[0]?.evidence.modelId,

@@ -5,14 +5,16 @@ import { type SyncInput, syncInputSchema, type SyncResult } from '../../domain/h
 import { sum } from '../../domain/numbers';
 import { beginRun, setProgress, STORE_ACTIVITY } from '../run';
 
-const lastAttempt = 4;
-
 const { readSyncSettings, finishSync, saveSyncReport } = proxyActivities<HistoryActivities>(STORE_ACTIVITY);
-const { archiveAccount, readFailureLogs, reviseBlocks } = proxyActivities<HistoryActivities>({
-  startToCloseTimeout: '2 hours',
-  heartbeatTimeout: '30 seconds',
-  retry: { initialInterval: '500ms', maximumAttempts: lastAttempt },
-});
+const longActivities = (maximumAttempts: number) =>
+  proxyActivities<HistoryActivities>({
+    startToCloseTimeout: '2 hours',
+    heartbeatTimeout: '30 seconds',
+    retry: { initialInterval: '500ms', maximumAttempts },
+  });
+const { archiveAccount } = longActivities(4);
+// These two go on without what they could not fetch before their attempts run out.
+const { readFailureLogs, reviseBlocks } = longActivities(10);
 
 /** Archives what changed, reads the logs of new failures, and revises the blocks. It changes nothing on the platform. */
 export async function syncHistory(input?: SyncInput): Promise<SyncResult> {
@@ -22,29 +24,23 @@ export async function syncHistory(input?: SyncInput): Promise<SyncResult> {
   const limit = request.limit ?? settings.archiveLimit;
 
   const errors: SyncResult['errors'] = [];
-  const goOnAfter =
-    (step: string, account?: string) =>
-    (error: unknown): [] => {
-      if (isCancellation(error)) throw error;
-      errors.push({ step, account, error: messageOf(error) });
-      return [];
-    };
-
   setProgress({ stage: 'archiving tasks' });
   // A limited archive forgets tasks, so it cannot tell which pages changed.
   const full = request.full || limit > 0;
   const readings = settings.accounts.map((account) =>
-    archiveAccount({ account, full }).catch(goOnAfter('tasks', account)),
+    archiveAccount({ account, full }).catch((error: unknown): [] => {
+      if (isCancellation(error)) throw error;
+      errors.push({ step: 'tasks', account, error: messageOf(error) });
+      return [];
+    }),
   );
   const accounts = (await Promise.all(readings)).flat();
 
   setProgress({ stage: 'reading failure logs' });
-  await readFailureLogs({ accounts: accounts.map(({ account }) => account), startedMs, lastAttempt }).catch(
-    goOnAfter('logs'),
-  );
+  const logsLeft = await readFailureLogs({ accounts: accounts.map(({ account }) => account), startedMs });
 
   setProgress({ stage: 'revising blocks' });
-  const { blockChanges, trouble } = await reviseBlocks({ lastAttempt });
+  const { blockChanges, trouble } = await reviseBlocks();
   if (trouble) errors.push({ step: 'blocks', error: trouble });
 
   const totals = await finishSync({ limit, startedMs });
@@ -55,6 +51,7 @@ export async function syncHistory(input?: SyncInput): Promise<SyncResult> {
     updated: total('updated'),
     adopted: total('adopted'),
     ...totals,
+    logsLeft,
     blockChanges,
     errors,
   };
