@@ -23,14 +23,17 @@ export function createDesk(settings = {}) {
     write,
     run,
     withStore: (work) => withStore({ config }, work),
-    import: async ({ tasks = [], ledger = [], limit }) =>
-      (await run(importFiles, { archive: [write(jsonLines(tasks))], ledger: [write(jsonLines(ledger))], limit })).json,
+    async import({ tasks, ledger, limit }) {
+      const fileOf = (records) => records && [write(jsonLines(records))];
+      return (await run(importFiles, { archive: fileOf(tasks), ledger: fileOf(ledger), limit })).json;
+    },
     report: async (flags) => (await run(report, flags)).json,
     archive: async () => (await run(exportArchive)).json.records,
   };
 }
 
 export const recordStop = async (store, evidence) => {
-  await store.receipts.recordSending('run-1', 'main', [{ modelId: 'acme/m', gpuType: 'gpu', ...evidence }]);
-  await store.receipts.settle('main', [evidence.taskId], 'stopped');
+  const sender = { runId: 'run-1', account: 'main' };
+  await store.receipts.recordSending(sender, [{ modelId: 'acme/m', gpuType: 'gpu', ...evidence }]);
+  await store.receipts.settle(sender, [evidence.taskId], 'stopped');
 };

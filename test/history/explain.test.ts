@@ -13,7 +13,7 @@ const run = (command, ...args) => command(args, { config: yard.configPath });
 // Three siblings are submitted, the first at its second attempt. Two fail, and cleanup stops the third.
 beforeAll(async () => {
   yard = await startYard(quickly());
-  const models = publish(yard, ['acme/a', 'acme/b', 'acme/c'], { architecture: 'NovaForCausalLM' });
+  const models = publish(yard, ['acme/a', 'acme/b', 'acme/c'], { architecture: 'Nova' });
   onSend(yard, { status: 429 }, 1);
   for (const model of models) {
     await yard.run('submitModels', { models: [model], gpus: [GPU], execute: true });

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { PLATFORM_PATHS } from '../../src/sandbox/platform';
 import { takeInLedger } from '../../src/store/history/intake';
 import { runCli, sharedTemporal } from '../support/cli';
-import { eventually } from '../support/eventually';
+import { textOf } from '../support/history-text';
 import { tokenOf } from '../support/world';
 import { startYard } from '../support/yard';
 import { recordStop } from './desk';
@@ -51,11 +51,18 @@ test('two refused models make a block, each log is read once, and a later pass l
 });
 
 test('a block expires after its lifetime and is not learned again from the same logs', async () => {
-  await yard.reset({ history: { blocks: { lifetime: '4s' } } });
+  await yard.reset({ history: { blocks: { lifetime: '2d' } } });
   for (const id of [1, 2]) await submitted(id, FAILED);
   expect((await sync()).blockChanges.learned).toEqual([KEY]);
-  await eventually(async () => (await yard.store.blocks.inForce(Date.now())).length === 0);
-  expect(await sync()).toMatchObject({ blockChanges: { expired: [KEY], learned: [] }, blocksInForce: 0 });
+  const now = Date.now;
+  const later = jest.spyOn(Date, 'now').mockImplementation(() => now() + 2 * 86_400_000);
+  try {
+    expect(await yard.store.blocks.inForce(Date.now())).toEqual([]);
+    expect(await sync()).toMatchObject({ blockChanges: { expired: [KEY], learned: [] }, blocksInForce: 0 });
+    expect((await sync()).blocksInForce).toBe(0);
+  } finally {
+    later.mockRestore();
+  }
 });
 
 test('look-alikes, faults, stopped tasks, old tasks and tasks of an unknown framework teach nothing', async () => {
@@ -154,7 +161,7 @@ test("no token, signed URL or personal field reaches the store or the workflow's
   });
   const handle = await yard.start('syncHistory');
   await handle.result();
-  const payloads = JSON.stringify(await handle.fetchHistory(), (key, value) => (key === 'data' ? atob(value) : value));
+  const payloads = textOf(await handle.fetchHistory());
   const stored = ['store.db', 'store.db-wal']
     .map((name) => readFileSync(join(yard.services.settings.stateDir, name), 'latin1'))
     .join();
