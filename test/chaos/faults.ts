@@ -1,0 +1,159 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { PLATFORM_PATHS } from '../../src/sandbox/platform';
+import { advance, startNextDoomed } from './queue';
+import { TASK_QUEUE } from './world';
+
+const PROCESS_FAULTS = {
+  'kill worker': 'killWorker',
+  'kill worker, drop request': 'killWorker',
+  'freeze worker': 'freezeWorker',
+  'kill server': 'killServer',
+};
+/** What a process wrote just before it went down has arrived by then. */
+const IN_FLIGHT_MS = 500;
+const LATE_EFFECT_MS = 2500;
+const PAGE_ROWS = 100;
+
+/** Careless gateways quote the request, credentials and all. */
+const outage = ({ headers, url }) => ({
+  status: 503,
+  body: { code: 50000, message: `no upstream for ${url.href} as ${headers['xc-token'] ?? headers.authorization}` },
+});
+
+/** Passes a download on, with its second piece put through `change`. */
+async function midBody(serve, change) {
+  const reply = await serve();
+  async function* body() {
+    let count = 0;
+    for await (const piece of reply.body) yield ++count === 2 ? await change(Buffer.from(piece)) : piece;
+  }
+  return reply.body?.[Symbol.asyncIterator] ? { ...reply, body: body() } : reply;
+}
+
+/** Fires a schedule's faults as their moments come, and keeps a list of those that did. */
+export class Faults {
+  fired = [];
+  /** The process fault under way. There is one at a time. */
+  underWay = undefined;
+  isConfirming = false;
+
+  constructor({ world, rig, judge, schedule, note }) {
+    Object.assign(this, { world, rig, judge, note, armed: schedule.map((fault) => ({ ...fault })) });
+    const { platform, hubs } = world;
+    const intercept = (server, momentsOf) =>
+      server.addFault({ answer: async (serve, request) => this.answer(await momentsOf(request), serve, request) });
+    intercept(platform, (request) => this.platformMoments(request));
+    intercept(hubs.huggingface, () => ['hub request']);
+    intercept(hubs.modelscope, () => ['hub request']);
+    intercept(hubs.storage, ({ url }) => [url.pathname.includes('/staged/') ? 'download' : 'hub request']);
+    this.clock = setInterval(() => this.answer(['random time'], async () => 'drop'), 1000);
+  }
+
+  async end() {
+    this.armed = [];
+    clearInterval(this.clock);
+    await this.underWay;
+  }
+
+  async platformMoments({ url, headers }) {
+    const name = Object.keys(PLATFORM_PATHS).find((key) => PLATFORM_PATHS[key] === url.pathname);
+    const isCrowded = headers['xc-token'] === this.world.accounts.crowded.token;
+    if (name === 'stop' && isCrowded) this.isConfirming = true;
+    if (name !== 'page') return [name];
+    if (url.searchParams.get('current') === '2') return ['second page', 'listing'];
+    const endsListing = isCrowded && url.searchParams.get('status') === 'running';
+    return endsListing && (await this.isRecheck()) ? ['recheck', 'listing'] : ['listing'];
+  }
+
+  /** A listing that comes while the account's tasks are being stopped, other than the one that confirms a stop. */
+  async isRecheck() {
+    const { isConfirming } = this;
+    this.isConfirming = false;
+    if (isConfirming || this.underWay || !this.armed.some(({ moment }) => moment === 'recheck')) return false;
+    const child = this.rig.client.workflow.getHandle(`${TASK_QUEUE}/stop/crowded`);
+    return (await child.describe().catch(() => undefined))?.status.name === 'RUNNING';
+  }
+
+  answer(moments, serve, request) {
+    const waiting = this.armed.filter(({ moment }) => moments.includes(moment));
+    const fault = waiting.find(({ action, passes }) => passes <= 0 && !(this.underWay && PROCESS_FAULTS[action]));
+    for (const other of waiting) other.passes -= 1;
+    if (!fault) return serve();
+    this.armed = this.armed.filter((other) => other !== fault);
+    return PROCESS_FAULTS[fault.action] ? this.hurtProcess(fault, serve) : this.hurtReply(fault, serve, request);
+  }
+
+  count(fault) {
+    this.fired.push(fault);
+    this.note(fault);
+  }
+
+  async hurtReply(fault, serve, request) {
+    const spoil = (change) => midBody(serve, (piece) => (this.count(fault), change(piece)));
+    if (fault.action === 'corrupt bytes') return spoil((piece) => piece.fill(piece[0] ^ 0xff, 0, 1));
+    if (fault.action === 'cut body') return spoil(() => Promise.reject(new Error('cut')));
+
+    this.count(fault);
+    switch (fault.action) {
+      case '429':
+        this.judge.sawClearRefusal(request);
+        return { status: 429, headers: { 'retry-after': '1' }, body: 'Too Many Requests' };
+      case '5xx':
+        return outage(request);
+      case '5xx after effect':
+        return serve().then(() => outage(request));
+      case 'drop reply':
+        return serve().then(() => 'drop');
+      case 'drop reply, late effect':
+        setTimeout(serve, LATE_EFFECT_MS);
+        return 'drop';
+      case 'drop request':
+        return 'drop';
+      case 'drop request, shift pages':
+        this.armed.unshift({ action: 'shift pages', moment: 'second page', passes: 0 });
+        return 'drop';
+      case 'shift pages':
+        return this.shiftPages(serve);
+    }
+  }
+
+  /** Between two pages a task ends, and the last rows jump to the page that has been read. */
+  async shiftPages(serve) {
+    const { crowded } = this.world.accounts;
+    advance(this.world, crowded);
+    const inOrder = crowded.tasks;
+    crowded.tasks = [...inOrder.slice(PAGE_ROWS), ...inOrder.slice(0, PAGE_ROWS)];
+    const reply = serve();
+    crowded.tasks = inOrder;
+    return reply;
+  }
+
+  /** The request takes effect, and its reply is held until the process is down. */
+  async hurtProcess(fault, serve) {
+    if (fault.moment === 'download') return midBody(serve, (piece) => this.strike(fault).then(() => piece));
+    const reply = fault.action.endsWith('drop request') ? 'drop' : serve();
+    await this.strike(fault);
+    return reply;
+  }
+
+  /** Resolves once the process is down and the queue has moved behind its back. */
+  strike(fault) {
+    const { world, rig, judge } = this;
+    if (this.underWay) return Promise.resolve(this.armed.push(fault));
+    this.count(fault);
+    return new Promise((isDown) => {
+      const meanwhile = async () => {
+        await sleep(IN_FLIGHT_MS);
+        judge.checkMarkers();
+        if (fault.action !== 'kill server') {
+          if (['stop', 'recheck'].includes(fault.moment)) startNextDoomed(world, world.accounts.crowded);
+          judge.expireListings();
+        }
+        isDown();
+      };
+      this.underWay = rig[PROCESS_FAULTS[fault.action]](meanwhile)
+        .catch((error) => judge.find('unfinished', `no recovery from ${fault.action}: ${error.message}`))
+        .finally(() => (this.underWay = undefined));
+    });
+  }
+}

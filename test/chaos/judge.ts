@@ -1,0 +1,163 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { join, relative } from 'node:path';
+import Database from 'libsql';
+import { PLATFORM_PATHS } from '../../src/sandbox/platform';
+import { doomedTasks, isActive } from './queue';
+import { kindOf, SECRET } from './world';
+
+// The judge imports none of the product's rules. It knows what each task deserves from how the world was built.
+
+const MARKER = '.comfy-modal-llm-complete.json';
+const SECRETS = new RegExp(`${SECRET}|Signature=[0-9a-f]{16}`);
+
+const modelOf = ({ body }) => JSON.parse(body).modelAddress.split('/').slice(-2).join('/').toLowerCase();
+const filesUnder = (folder) =>
+  readdirSync(folder, { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .map((entry) => join(entry.parentPath, entry.name));
+
+/** Sees every stop and submission as it reaches the sandbox, and at the end compares the store and the disk. */
+export class Judge {
+  findings = [];
+  /** Models with a send that may have created a task. */
+  sent = new Set();
+  /** By account: what deserved a stop when the worker last had to look again. Nothing does before `execute`. */
+  mayStop = new Map();
+  stoppedInRace = 0;
+
+  constructor(world, onFinding) {
+    Object.assign(this, { world, onFinding });
+    const watch = (when, see) => world.platform.addFault({ when, answer: (serve, request) => (see(request), serve()) });
+    watch(PLATFORM_PATHS.stop, (request) => this.seeStop(request));
+    watch(PLATFORM_PATHS.add, (request) => this.seeSubmission(request));
+  }
+
+  find(kind, detail) {
+    this.findings.push({ kind, detail });
+    this.onFinding();
+  }
+
+  rows(sql, ...values) {
+    this.store ??= new Database(join(this.world.stateDir, 'store.db'));
+    return this.store.prepare(sql).all(values);
+  }
+
+  accountOf({ headers }) {
+    return this.world.platform.accounts.find(({ token }) => token === headers['xc-token']);
+  }
+
+  allowStops() {
+    for (const account of this.world.platform.accounts) this.mayStop.set(account, doomedTasks(account));
+  }
+
+  /**
+   * The platform has no conditional stop, so a task that starts between a recheck and its stop cannot be saved.
+   * That excuse ends here: after a stop, a crash or a long freeze, the worker must list the queue again.
+   */
+  expireListings(accounts = [...this.mayStop.keys()]) {
+    for (const account of accounts) if (this.mayStop.has(account)) this.mayStop.set(account, doomedTasks(account));
+  }
+
+  seeStop(request) {
+    const account = this.accountOf(request);
+    for (const taskId of request.body.match(/\d+/g)) {
+      const task = this.world.platform.findTask(taskId);
+      if (!this.mayStop.get(account)?.includes(task)) {
+        this.find('wrongful stop', `task ${taskId} of ${task?.modelId}, which was ${task?.status}`);
+      } else if (!doomedTasks(account).includes(task)) this.stoppedInRace += 1;
+      if (this.rows(`select 1 from stop_receipts where task_id = ? and state = 'sent'`, taskId).length === 0) {
+        this.find('lost receipt', `the stop of task ${taskId} was sent before it was recorded`);
+      }
+    }
+    this.expireListings([account]);
+  }
+
+  seeSubmission(request) {
+    const model = modelOf(request);
+    if (this.sent.has(model)) this.find('duplicate submission', `${model} was sent again`);
+    this.sent.add(model);
+    if (!model.startsWith('asked/sound')) this.find('wrongful submission', `${model} was sent`);
+    const open = 'select 1 from submission_attempts where entry_id like ? and ended_at is null';
+    if (this.rows(open, `%${model}%`).length === 0) this.find('lost entry', `${model} was sent before it was recorded`);
+  }
+
+  /** The sandbox has answered that it did nothing, which allows another send. */
+  sawClearRefusal(request) {
+    if (request.url.pathname === PLATFORM_PATHS.add) this.sent.delete(modelOf(request));
+  }
+
+  checkReceipts() {
+    const { platform } = this.world;
+    const receipts = this.rows(`select task_id, settled_ms from stop_receipts where state = 'stopped'`);
+    for (const { taskId } of platform.stops.filter(({ statusBefore: status }) => isActive({ status }))) {
+      if (!receipts.some((row) => row.task_id === taskId)) this.find('lost receipt', `task ${taskId} has none`);
+    }
+    for (const { task_id: taskId, settled_ms: settledMs } of receipts) {
+      const task = platform.findTask(taskId);
+      if (isActive(task) || Date.parse(task.updateTime) > settledMs) {
+        this.find('false receipt', `task ${taskId} was recorded as stopped while it was active`);
+      }
+    }
+  }
+
+  /** `mayBeInDoubt`: how many sends a crash or a freeze may have cut off between their record and their request. */
+  checkBacklog(models, mayBeInDoubt) {
+    const cutOff = [];
+    for (const model of models) {
+      const [entry] = this.rows(`select * from ledger where origin = 'modelyard' and lower(model) = ?`, model);
+      const { taskId } = this.world.platform.submissions.find((one) => one.modelId.toLowerCase() === model) ?? {};
+      const isRight = taskId
+        ? entry?.state === 'submitted' && entry.task_id === taskId
+        : entry?.state === 'unconfirmed';
+      const known = entry ? `${entry.state} (${entry.task_id ?? entry.reason})` : 'not in the ledger';
+      if (!isRight) this.find('lost entry', `${model} is ${known}, and the platform has ${taskId ?? 'no task'}`);
+      else if (!taskId && !this.sent.has(model)) cutOff.push(model);
+    }
+    if (cutOff.length > mayBeInDoubt) this.find('lost entry', `${cutOff.join(', ')} never reached the platform`);
+  }
+
+  checkArchive() {
+    const archived = new Map(this.rows('select task_id, status from archived_tasks').map((r) => [r.task_id, r.status]));
+    const tasks = this.world.platform.accounts.flatMap((account) => account.tasks);
+    const stale = tasks.filter(({ taskId, status }) => archived.get(taskId) !== status);
+    if (stale.length > 0) this.find('unfinished', `the archive is wrong about ${stale.map(({ taskId }) => taskId)}`);
+  }
+
+  checkQueues() {
+    for (const task of this.world.platform.accounts.flatMap(doomedTasks)) {
+      this.find('unfinished', `the ${kindOf(task)} task ${task.taskId} was never stopped`);
+    }
+  }
+
+  /** Whatever is published must be right, and a marker must stand over every file. Gives the marked snapshots. */
+  checkMarkers() {
+    const root = join(this.world.stateDir, 'volume', 'llm_models');
+    const folders = existsSync(root) ? readdirSync(root).map((name) => join(root, name)) : [];
+    return this.world.snapshots.filter(({ repository, commit, files }) => {
+      const folder = folders.map((parent) => join(parent, commit)).find(existsSync);
+      const isMarked = folder && existsSync(join(folder, MARKER));
+      for (const [path, bytes] of folder ? files : []) {
+        const isWrong = existsSync(join(folder, path)) ? !readFileSync(join(folder, path)).equals(bytes) : isMarked;
+        if (isWrong) this.find('wrong bytes', `${path} of ${repository}${isMarked ? ', under a marker' : ''}`);
+      }
+      return isMarked;
+    });
+  }
+
+  checkVolume() {
+    const unmarked = this.world.snapshots.length - this.checkMarkers().length;
+    if (unmarked > 0) this.find('unfinished', `${unmarked} of the snapshots have no marker`);
+  }
+
+  /** The raw files also hold what no query shows any more, such as heartbeats and the failures of early attempts. */
+  checkSecrets(histories) {
+    const { folder } = this.world;
+    const tables = this.rows(`select name from sqlite_master where type = 'table'`);
+    const places = [
+      ...histories,
+      ...tables.map(({ name }) => [`table ${name}`, JSON.stringify(this.rows(`select * from "${name}"`))]),
+      ...filesUnder(folder).map((path) => [relative(folder, path), readFileSync(path, 'latin1')]),
+    ];
+    for (const [place, text] of places) if (SECRETS.test(text)) this.find('leaked secret', `in ${place}`);
+  }
+}

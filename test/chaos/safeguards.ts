@@ -1,0 +1,93 @@
+import { cpSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+
+const PROJECT = join(__dirname, '..', '..');
+
+/**
+ * `prevents` is the finding that its absence must cause, and `against` matches the faults that it takes to show that.
+ * Each edit is a built file, a text that stands in it once, and what replaces that.
+ */
+export const SAFEGUARDS = {
+  recheck: {
+    prevents: 'wrongful stop',
+    edits: [['activities/cleanup/stopping.js', 'kept.slice(0, ', 'candidatesOf(order, pending).slice(0, ']],
+  },
+  'freeze-check': {
+    prevents: 'wrongful stop',
+    against: /freeze worker at recheck/,
+    edits: [['activities/attempt.js', 'const assertCurrent = () => {', '$& return;']],
+  },
+  'fresh-facts': {
+    prevents: 'wrongful stop',
+    edits: [['activities/cleanup/gather-facts.js', 'savedMs >= nowMs', 'true']],
+  },
+  'missing-fact-keeps': {
+    prevents: 'wrongful stop',
+    edits: [['activities/cleanup/scans.js', 'await hub.lastModifiedMs(at)', '$&.catch(() => 1)']],
+  },
+  'exact-ids': {
+    prevents: 'wrongful stop',
+    edits: [['platform/account-client.js', 'taskIds.map(BigInt)', 'taskIds.map(Number)']],
+  },
+  'receipt-first': {
+    prevents: 'lost receipt',
+    edits: [
+      ['activities/cleanup/stopping.js', 'await store.receipts.recordSending(order, batch);', ''],
+      ['activities/cleanup/stopping.js', 'const after =', 'await store.receipts.recordSending(order, batch); $&'],
+    ],
+  },
+  'open-receipts': {
+    prevents: 'lost receipt',
+    against: /kill worker at stop/,
+    edits: [['activities/cleanup/read-queues.js', 'sentMs <= readMs', 'false']],
+  },
+  'steady-listing': {
+    prevents: 'false receipt',
+    against: /shift pages at stop/,
+    edits: [['platform/paging.js', 'pageCount === 1 || ids === previousIds', 'true']],
+  },
+  claim: {
+    prevents: 'duplicate submission',
+    against: /kill worker, drop request at add/,
+    edits: [['store/submission/sends.js', "state: 'sending', version: version + 1, ", '']],
+  },
+  'no-resend-in-doubt': {
+    prevents: 'duplicate submission',
+    against: /^drop (request|reply, late effect) at add/,
+    edits: [['activities/submission/send.js', "isUnsent ? 'retry' : 'unclear'", "'retry'"]],
+  },
+  'look-for-task': {
+    prevents: 'lost entry',
+    against: /(drop reply|after effect) at add/,
+    edits: [['activities/submission/queue.js', 'store.ledger.recognise(tasks', '$&.slice(0, 0)']],
+  },
+  'cleaner-check': {
+    prevents: 'wrongful submission',
+    edits: [['activities/submission/cleaner.js', 'blocks.size === 0', 'true']],
+  },
+  digest: {
+    prevents: 'wrong bytes',
+    edits: [['volume/fetch-file.js', 'hex = await partial.finish();', '$& hex = file.digest.hex;']],
+  },
+  redaction: {
+    prevents: 'leaked secret',
+    against: /5xx at listing/,
+    edits: [['runtime/secrets.js', 'function redact(text) {', '$& return text;']],
+  },
+};
+
+/** A private copy, which a later build cannot disturb, with one safeguard taken out if one is named. */
+export function copyOfBuild(without) {
+  const folder = mkdtempSync(join(tmpdir(), 'modelyard-chaos-build-'));
+  process.setMaxListeners(0).on('exit', () => rmSync(folder, { recursive: true }));
+  for (const name of ['dist', 'package.json']) cpSync(join(PROJECT, name), join(folder, name), { recursive: true });
+  symlinkSync(join(PROJECT, 'node_modules'), join(folder, 'node_modules'));
+  for (const [file, text, replacement] of SAFEGUARDS[without]?.edits ?? []) {
+    const path = join(folder, 'dist', file);
+    const code = readFileSync(path, 'utf8');
+    if (code.split(text).length !== 2) throw new Error(`safeguard ${without}: ${file} should have "${text}" once`);
+    writeFileSync(path, code.replace(text, replacement));
+  }
+  return join(folder, 'dist');
+}
