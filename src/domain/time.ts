@@ -19,7 +19,9 @@ function offsetMs(atMs: number, timeZone: string): number {
     offsets: new Map<number, number>(),
   };
   const step = Math.floor(atMs / OFFSET_STEP_MS);
-  const offset = zone.offsets.get(step) ?? parseOffsetMs(zone.format.format(atMs));
+  const known = zone.offsets.get(step);
+  if (known !== undefined) return known;
+  const offset = parseOffsetMs(zone.format.format(atMs));
   zones.set(timeZone, zone);
   zone.offsets.set(step, offset);
   return offset;
@@ -43,9 +45,13 @@ export function instantMs(value: unknown, timeZone: string): number | undefined 
   return offset ? wallMs - parseOffsetMs(offset) : fromWallClock(wallMs, timeZone);
 }
 
+/** Days since 1970 on the zone's calendar: far cheaper to group by than a date's text. */
+export const dayNumberOf = (atMs: number, timeZone: string): number =>
+  Math.floor((atMs + offsetMs(atMs, timeZone)) / DAY_MS);
+
 /** The date on the zone's calendar, such as 2026-03-15. */
 export const dayOf = (atMs: number, timeZone: string): string =>
-  new Date(atMs + offsetMs(atMs, timeZone)).toISOString().slice(0, 10);
+  new Date(dayNumberOf(atMs, timeZone) * DAY_MS).toISOString().slice(0, 10);
 
 /** Both ends belong to it. */
 export interface Period {

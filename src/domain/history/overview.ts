@@ -1,5 +1,5 @@
 import { compareText, groupBy } from '../collections';
-import { dayOf } from '../time';
+import { dayNumberOf, dayOf } from '../time';
 import type { DailyCount } from './daily-count';
 import type { Cause } from './failure-log';
 import type { KeptBlock } from './learning';
@@ -60,8 +60,9 @@ export function outcomesByDay(
 ): DayOutcomes[] {
   const wasStopped = new Set(stopped);
   const dated = [...tasks, ...stopped].filter(({ timeMs }) => timeMs !== undefined);
-  return [...groupBy(dated, ({ timeMs = 0 }) => dayOf(timeMs, timeZone))]
-    .map(([day, group]) => {
+  return [...groupBy(dated, ({ timeMs = 0 }) => dayNumberOf(timeMs, timeZone)).values()]
+    .map((group) => {
+      const day = dayOf(group[0]?.timeMs ?? 0, timeZone);
       const counts = countBy(group, (task) => (wasStopped.has(task) ? 'stopped' : outcomeOf(task)));
       const { success = 0, failure = 0, pending = 0, stopped = 0 } = counts;
       return { day, successCount: success, failureCount: failure, pendingCount: pending, stoppedCount: stopped };

@@ -1,7 +1,7 @@
 import { distinct, groupBy, ownValue } from '../collections';
 import { roundHalfEven } from '../numbers';
 import { type LedgerFacts, type TaskFacts, UNKNOWN } from './records';
-import { type CombinationSummary, summarize, type Summary } from './summary';
+import { type CombinationSummary, summarize, type Summary, type Tally } from './summary';
 import { warningsOf } from './warnings';
 
 export interface ReportScope {
@@ -33,31 +33,37 @@ export interface Report {
 
 const combinationKey = (taskType: string, gpu: string, framework: string): string => `${taskType}|${gpu}|${framework}`;
 
-/** The last ledger entry for a task's id fills its blank framework and task type, and never its GPU. */
-function fillFromLedger(tasks: readonly TaskFacts[], ledger: readonly LedgerFacts[]) {
+type GroupedTally = Tally & Pick<CombinationSummary, 'gpuType' | 'framework' | 'taskType'>;
+
+/**
+ * Counts the tasks that are alike in every way that a report shows, in order of first appearance.
+ * The last ledger entry for a task's id fills its blank framework and task type, and never its GPU.
+ */
+function tallyTasks(tasks: readonly TaskFacts[], ledger: readonly LedgerFacts[]): GroupedTally[] {
   const entries = new Map(ledger.map((entry) => [entry.taskId, entry]));
-  return tasks.map(({ taskId, gpuType, framework, taskType, status, verifyResult, hasLog }) => {
+  const tallies = new Map<string, GroupedTally>();
+  for (const task of tasks) {
+    const { taskId, gpuType = UNKNOWN, status, verifyResult, hasLog } = task;
     const entry = taskId === undefined ? undefined : entries.get(taskId);
-    return {
-      gpuType: gpuType ?? UNKNOWN,
-      framework: framework ?? entry?.framework ?? UNKNOWN,
-      taskType: taskType ?? entry?.taskType ?? UNKNOWN,
-      status,
-      verifyResult,
-      hasLog,
-    };
-  });
+    const framework = task.framework ?? entry?.framework ?? UNKNOWN;
+    const taskType = task.taskType ?? entry?.taskType ?? UNKNOWN;
+    const key = `${gpuType}\0${framework}\0${taskType}\0${status}\0${verifyResult}\0${hasLog}`;
+    const tally = tallies.get(key);
+    if (tally) tally.count += 1;
+    else tallies.set(key, { gpuType, framework, taskType, status, verifyResult, hasLog, count: 1 });
+  }
+  return [...tallies.values()];
 }
 
 /** Analyses every task given: the caller selects those of the window, once each. */
-export function buildReport(given: readonly TaskFacts[], ledger: readonly LedgerFacts[], scope: ReportScope): Report {
-  const tasks = fillFromLedger(given, ledger);
+export function buildReport(tasks: readonly TaskFacts[], ledger: readonly LedgerFacts[], scope: ReportScope): Report {
+  const tallies = tallyTasks(tasks, ledger);
   const summariesBy = (field: 'gpuType' | 'taskType'): Map<string, Summary> =>
-    new Map([...groupBy(tasks, (task) => task[field])].map(([name, group]) => [name, summarize(group)]));
+    new Map([...groupBy(tallies, (it) => it[field])].map(([name, group]) => [name, summarize(group)]));
   const gpus = summariesBy('gpuType');
   const taskTypes = summariesBy('taskType');
   const combinations = new Map<string, CombinationSummary>();
-  for (const [key, group] of groupBy(tasks, (task) => combinationKey(task.taskType, task.gpuType, task.framework))) {
+  for (const [key, group] of groupBy(tallies, (it) => combinationKey(it.taskType, it.gpuType, it.framework))) {
     const { taskType, gpuType, framework } = group[0]!;
     combinations.set(key, { taskType, gpuType, framework, ...summarize(group) });
   }
@@ -67,7 +73,7 @@ export function buildReport(given: readonly TaskFacts[], ledger: readonly Ledger
     statsWindowDays: scope.windowDays,
     taskType: scope.taskType ?? null,
     targetGpu: scope.targetGpu ?? null,
-    totals: summarize(tasks),
+    totals: summarize(tallies),
     gpuSummaries: Object.fromEntries(gpus),
     taskTypeSummaries: Object.fromEntries(taskTypes),
     combinationStats: Object.fromEntries(combinations),

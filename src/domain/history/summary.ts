@@ -1,13 +1,18 @@
-import { roundHalfEven } from '../numbers';
+import { roundHalfEven, sum } from '../numbers';
 import type { TaskFacts } from './records';
 
 export type Outcome = 'success' | 'failure' | 'pending';
 type Result = Pick<TaskFacts, 'status' | 'verifyResult'>;
 
+/** So many tasks with one result. */
+export interface Tally extends Result, Pick<TaskFacts, 'hasLog'> {
+  count: number;
+}
+
 const BROKEN = ['failed', 'error', 'cancelled'];
 const WAITING = ['waiting', 'queued'];
 const RUNNING = ['running', 'processing'];
-export const ACTIVE_STATUSES = [...WAITING, ...RUNNING];
+const ACTIVE = [...WAITING, ...RUNNING];
 
 /** Scripts written for the legacy reports look these labels up, so the JSON keeps them in Chinese. */
 const LABELS = { broken: '参数/模板问题', unknown: '排队中/未知', noLog: '日志缺失', rejected: '验证失败' };
@@ -48,37 +53,45 @@ export function outcomeOf({ status, verifyResult }: Result): Outcome {
   return (verifyResult ?? 0) < 0 || BROKEN.includes(status) ? 'failure' : 'pending';
 }
 
-function labelOf({ status, verifyResult, hasLog }: TaskFacts): string {
+function labelOf({ status, verifyResult, hasLog }: Tally): string {
   if (BROKEN.includes(status)) return LABELS.broken;
-  if (ACTIVE_STATUSES.includes(status) || (verifyResult ?? 0) >= 0) return LABELS.unknown;
+  if (ACTIVE.includes(status) || (verifyResult ?? 0) >= 0) return LABELS.unknown;
   return hasLog ? LABELS.rejected : LABELS.noLog;
 }
 
-export function countBy<T>(values: readonly T[], keyOf: (value: T) => string): Record<string, number> {
+export function countBy<T>(
+  values: readonly T[],
+  keyOf: (value: T) => string,
+  weightOf: (value: T) => number = () => 1,
+): Record<string, number> {
   const counts = new Map<string, number>();
-  for (const key of values.map(keyOf)) counts.set(key, (counts.get(key) ?? 0) + 1);
+  for (const value of values) {
+    const key = keyOf(value);
+    counts.set(key, (counts.get(key) ?? 0) + weightOf(value));
+  }
   return Object.fromEntries(counts);
 }
 
-export function summarize(tasks: readonly TaskFacts[]): Summary {
-  const unsuccessful = tasks.filter((task) => outcomeOf(task) !== 'success');
-  const failures = unsuccessful.filter((task) => outcomeOf(task) === 'failure');
-  const pending = unsuccessful.filter((task) => outcomeOf(task) === 'pending');
-  const successCount = tasks.length - unsuccessful.length;
-  const rateOf = (count: number): number => count && roundHalfEven(count / tasks.length, 4);
+export function summarize(tallies: readonly Tally[]): Summary {
+  const weightOf = ({ count }: Tally): number => count;
+  const tasksIn = (some: readonly Tally[]): number => sum(some.map(weightOf));
+  const withOutcome = (outcome: Outcome): Tally[] => tallies.filter((tally) => outcomeOf(tally) === outcome);
+  const [successes, failures, pending] = [withOutcome('success'), withOutcome('failure'), withOutcome('pending')];
+  const total = tasksIn(tallies);
+  const rateOf = (some: readonly Tally[]): number => total && roundHalfEven(tasksIn(some) / total, 4);
   return {
-    total: tasks.length,
-    successCount,
-    failureCount: failures.length,
-    pendingCount: pending.length,
-    runningCount: pending.filter(({ status }) => RUNNING.includes(status)).length,
-    waitingCount: unsuccessful.filter(({ status }) => WAITING.includes(status)).length,
-    successRate: rateOf(successCount),
-    failureRate: rateOf(failures.length),
-    pendingRate: rateOf(pending.length),
-    statusCounts: countBy(tasks, ({ status }) => status),
-    verifyResultCounts: countBy(tasks, ({ verifyResult }) => String(verifyResult ?? 'None')),
-    failureBreakdown: countBy(unsuccessful, labelOf),
-    failuresByLabel: countBy(failures, labelOf),
+    total,
+    successCount: tasksIn(successes),
+    failureCount: tasksIn(failures),
+    pendingCount: tasksIn(pending),
+    runningCount: tasksIn(pending.filter(({ status }) => RUNNING.includes(status))),
+    waitingCount: tasksIn(tallies.filter(({ status }) => WAITING.includes(status))),
+    successRate: rateOf(successes),
+    failureRate: rateOf(failures),
+    pendingRate: rateOf(pending),
+    statusCounts: countBy(tallies, ({ status }) => status, weightOf),
+    verifyResultCounts: countBy(tallies, ({ verifyResult }) => String(verifyResult ?? 'None'), weightOf),
+    failureBreakdown: countBy([...failures, ...pending], labelOf, weightOf),
+    failuresByLabel: countBy(failures, labelOf, weightOf),
   };
 }
