@@ -96,6 +96,14 @@ describe('the weights of a checkpoint', () => {
     expectUnknown(await factsOfFiles(files), /names a weight file that is not there/);
   });
 
+  test('the index is read unless the listing holds one whole series of shards and nothing like them', async () => {
+    const shards = { 'model-00001-of-00002.safetensors': GIB, 'model-00002-of-00002.safetensors': GIB };
+    const files = { 'config.json': config, 'model.safetensors.index.json': 'unreadable', ...shards };
+    expect(await factsOfFiles(files)).toMatchObject({ weightsBytes: 2 * GIB, problem: undefined });
+    expectUnknown(await factsOfFiles({ ...files, 'mtp/extra.safetensors': GIB }), /index.json is not valid JSON/);
+    expectUnknown(await factsOfFiles({ ...files, 'model-00003-of-00002.safetensors': GIB }), /index.json/);
+  });
+
   test('the header tells the dtype where the config does not', async () => {
     expect((await withHeader(safetensorsHeader('F32', 30 * GIB))).precision).toBe('32-bit');
     expect((await withHeader(safetensorsHeader('BF16', 30 * GIB))).precision).toBe('16-bit');

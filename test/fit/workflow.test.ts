@@ -47,13 +47,13 @@ test('the smallest input gives a verdict with its figures, on either hub', async
   expect(await handle.query('progress')).toEqual({ stage: 'done', done: 2, total: 2 });
 });
 
-test('a model takes three or four requests for all 16 GPUs, and no weights are fetched', async () => {
+test('a model takes three requests for all 16 GPUs, and no weights are fetched', async () => {
   const header = ggufHeader(ggufMetadata('llama', LLAMA_8B_GGUF_KEYS, 150_000));
   yard.hubs.addModel(ggufModel('acme/big-GGUF', { Q4_K_M: 5 }, header));
   const [plain] = addMany(1);
   const models = [plain, SMALL, 'acme/big-GGUF'];
   expect((await evaluate({ models, gpus: ['platform'] })).counts).toMatchObject({ unknown: 3, fits: 45 });
-  expect(models.map((model) => asked().filter(({ url }) => url.pathname.includes(model)).length)).toEqual([3, 4, 3]);
+  expect(models.map((model) => asked().filter(({ url }) => url.pathname.includes(model)).length)).toEqual([3, 3, 3]);
   expect(Math.max(...models.map((model) => yard.hubs.bytesServed(model)))).toBeLessThan(MIB);
 });
 
@@ -101,7 +101,7 @@ describe('a hub that fails', () => {
       ['demo/Qwen3-32B', 'fits'],
       [SMALL, 'fits'],
     ]);
-    expect(asked()).toHaveLength(9);
+    expect(asked()).toHaveLength(3 + 3 + 1);
   });
 
   test('a spent quota is waited out', async () => {
@@ -120,7 +120,7 @@ describe('the cache', () => {
     const fresh = await first();
     expect(await first()).toEqual({ ...fresh, cached: true });
     expect(await first({ maxModelLen: 1024 })).toMatchObject({ cached: false, maxModelLen: 1024 });
-    expect(asked()).toHaveLength(4 + 1 + 1);
+    expect(asked()).toHaveLength(3 + 1 + 1);
   });
 
   test('does not outlive a commit, and can be bypassed', async () => {

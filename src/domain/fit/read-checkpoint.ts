@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { profileOfConfig } from '../blocks';
+import { compareText } from '../collections';
 import { messageOf } from '../errors';
 import { formatBytes, MIB, sum } from '../numbers';
 import { indexedPaths, type ListedFile, narrowToIndex, totalBytes, type WeightSet } from '../weights';
@@ -41,8 +42,22 @@ async function readConfig(files: ModelFiles): Promise<Partial<ModelFacts>> {
   };
 }
 
+/** True when the only such files anywhere are parts 1 to N of N. The index, often megabytes, could then add nothing. */
+function isOneWholeSeries({ files }: WeightSet, listing: readonly ListedFile[]): boolean {
+  const [, stem, count, extension] = /^(.*)-\d{5}-of-(\d{5})(\.\w+)$/.exec(files[0]?.path ?? '') ?? [];
+  if (!extension || Number(count) !== files.length) return false;
+  const alike = listing
+    .filter(({ path }) => path.endsWith(extension))
+    .map(({ path }) => path)
+    .sort(compareText);
+  return (
+    alike.length === files.length &&
+    alike.every((path, at) => path === `${stem}-${String(at + 1).padStart(5, '0')}-of-${count}${extension}`)
+  );
+}
+
 async function loadedFiles(files: ModelFiles, set: WeightSet): Promise<ListedFile[]> {
-  if (!set.index) return set.files;
+  if (!set.index || isOneWholeSeries(set, files.listing)) return set.files;
   const paths = indexedPaths(await readJson(files, set.index, MAX_INDEX_BYTES));
   if (!paths) throw new MetadataError(`${set.index.path} names no weight files`);
   const narrowed = narrowToIndex(set, paths, files.listing);
