@@ -32,10 +32,10 @@ export interface Estimator {
   /** What each card is booked for once the engine runs. */
   bookedBytes(tokens: number): number[];
   /** Why the engine would refuse these cards or options, however much memory there is to spare. */
-  refusal?(tokens: number): string | undefined;
+  refusal?(): string | undefined;
   launchFlags(tokens: number): string[];
   /** What a person must know before starting the engine. */
-  advice?(tokens: number): string[];
+  advice?(): string[];
   /** Error on top of the usual, because a fact is missing. */
   extraErrorBytes?: number;
 }

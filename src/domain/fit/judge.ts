@@ -109,7 +109,7 @@ const holds = (estimator: Estimator, tokens: number): boolean =>
 export function wouldRun(facts: ModelFacts, launch: Launch, cards: readonly Card[]): boolean {
   const tokens = contextFor(facts, launch);
   const estimator = formatMismatch(facts, launch) ? undefined : estimatorFor(facts, launch, cards);
-  return !!estimator && tokens <= limitFor(facts, launch) && holds(estimator, tokens) && !estimator.refusal?.(tokens);
+  return !!estimator && tokens <= limitFor(facts, launch) && holds(estimator, tokens) && !estimator.refusal?.();
 }
 
 /** The least that the weights could take: it settles a `no`, and nothing else. */
@@ -164,7 +164,7 @@ export function judgeFit(facts: ModelFacts, launch: Launch, cards: readonly Card
     .filter(({ load }) => neededBytes(load) > 0)
     .reduce((fullest, next) => (spareBytes(next.load) < spareBytes(fullest.load) ? next : fullest));
   const limit = limitFor(facts, launch);
-  const refused = estimator.refusal?.(tokens);
+  const refused = estimator.refusal?.();
   const summary = describeLoad(load, card, cards.length, tokens);
   const faults = [
     refused,
@@ -190,7 +190,7 @@ export function judgeFit(facts: ModelFacts, launch: Launch, cards: readonly Card
   return {
     verdict: isTight ? 'tight' : 'fits',
     ...measured,
-    reasons: [summary, ...(isTight ? [caution] : []), ...(estimator.advice?.(tokens) ?? [])],
+    reasons: [summary, ...(isTight ? [caution] : []), ...(estimator.advice?.() ?? [])],
     launchFlags: estimator.launchFlags(tokens),
   };
 }

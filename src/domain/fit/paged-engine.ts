@@ -22,7 +22,10 @@ function overheadBytesOf({ vocabulary = 0, hasExperts }: CheckpointShape, launch
   if (backend === 'sglang') return 0;
   const fittedGiB = Math.max(1, 0.45 + vocabulary / 75_000) + (ranks > 1 ? 1.85 : 0) + (hasExperts ? 0.4 : 0);
   const countsGraphs =
-    backend === 'vllm' && !enforceEager && compareVersions(backendVersion ?? '0', FIRST_VERSION_COUNTING_GRAPHS) >= 0;
+    backend === 'vllm' &&
+    !enforceEager &&
+    backendVersion &&
+    compareVersions(backendVersion, FIRST_VERSION_COUNTING_GRAPHS) >= 0;
   return fittedGiB * GIB + (countsGraphs ? CUDA_GRAPH_BYTES : 0);
 }
 
@@ -40,9 +43,11 @@ export class PagedEngine implements Estimator {
   private readonly ranks: number;
   private readonly smallest: Card;
   private readonly cache: CacheOptions;
+  private readonly weightsBytes: number;
+  private readonly overheadBytes: number;
 
   constructor(
-    private readonly facts: ModelFacts,
+    facts: ModelFacts,
     private readonly shape: CheckpointShape,
     private readonly launch: Launch,
     private readonly cards: readonly Card[],
@@ -60,18 +65,24 @@ export class PagedEngine implements Estimator {
       prefixCaching: launch.prefixCaching ?? cachesPrefixesOfHybrids(launch),
       fullSlidingCache: launch.fullSlidingCache ?? false,
     };
-    if (!launch.batchTokens && this.affordsLargeBatch()) this.cache.batchTokens = DEFAULTS.large.batchTokens;
+    if (shape.sliding && !launch.batchTokens && this.affordsLargeBatch())
+      this.cache.batchTokens = DEFAULTS.large.batchTokens;
+    this.weightsBytes =
+      (loadedWeightsBytes(facts, launch) * this.stageShare) / this.cache.tensorParallel + LOADER_BYTES;
+    this.overheadBytes = overheadBytesOf(shape, launch, this.ranks);
   }
 
   loads(tokens: number): CardLoad[] {
-    return this.cards.map((card) => this.loadOf(card, tokens));
+    const { weightsBytes, overheadBytes } = this;
+    const kvBytes = requestBytes(this.shape, this.cache, tokens) * this.stageShare;
+    return this.cards.map((card) => ({ weightsBytes, kvBytes, overheadBytes, budgetBytes: this.budgetOf(card) }));
   }
 
   bookedBytes(): number[] {
     return this.cards.map((card) => this.budgetOf(card));
   }
 
-  refusal(tokens: number): string | undefined {
+  refusal(): string | undefined {
     const { shape, launch } = this;
     const size = this.cache.tensorParallel;
     const fault = tensorParallelFault(shape, size, launch.textOnly);
@@ -80,7 +91,7 @@ export class PagedEngine implements Estimator {
       return `a tensor-parallel size of ${size} does not divide the model's ${fault}: use ${legal.join(', ')}`;
     }
     if (this.stages > shape.layers) return `${this.stages} pipeline stages are more than the ${shape.layers} layers`;
-    const blocks = this.stateBlocks(this.poolBytes(tokens));
+    const blocks = this.stateBlocks();
     if (blocks < 1 || blocks >= (launch.maxSequences ?? 0)) return undefined;
     return `the pool holds the recurrent state of ${blocks} sequences: lower --max-num-seqs from ${launch.maxSequences}`;
   }
@@ -100,13 +111,13 @@ export class PagedEngine implements Estimator {
       ['--quantization', '--quantization', quantization],
       ['--kv-cache-dtype', '--kv-cache-dtype', kvDtype?.startsWith('fp8') && kvDtype],
       ['--max-num-batched-tokens', '--chunked-prefill-size', pinsBatch && this.cache.batchTokens],
-      ['--max-num-seqs', '--max-running-requests', maxSequences ?? this.loweredSequences(tokens)],
+      ['--max-num-seqs', '--max-running-requests', maxSequences ?? this.loweredSequences()],
     ];
     return flags.flatMap(([vllm, sglang, value]) => (value ? [isSglang ? sglang : vllm, String(value)] : []));
   }
 
-  advice(tokens: number): string[] {
-    const sequences = this.launch.maxSequences || this.launch.backend === 'sglang' ? 0 : this.loweredSequences(tokens);
+  advice(): string[] {
+    const sequences = this.launch.maxSequences || this.launch.backend === 'sglang' ? 0 : this.loweredSequences();
     if (!sequences) return [];
     return [`start it with --max-num-seqs ${sequences}: the pool lacks recurrent state for the default number`];
   }
@@ -127,29 +138,16 @@ export class PagedEngine implements Estimator {
     return pagedBudgetBytes(card, this.launch, this.ranks);
   }
 
-  private loadOf(card: Card, tokens: number): CardLoad {
-    const weightsShare = this.stageShare / this.cache.tensorParallel;
-    return {
-      weightsBytes: loadedWeightsBytes(this.facts, this.launch) * weightsShare + LOADER_BYTES,
-      kvBytes: requestBytes(this.shape, this.cache, tokens) * this.stageShare,
-      overheadBytes: overheadBytesOf(this.shape, this.launch, this.ranks),
-      budgetBytes: this.budgetOf(card),
-    };
-  }
-
-  private poolBytes(tokens: number): number {
-    const { budgetBytes, weightsBytes, overheadBytes } = this.loadOf(this.smallest, tokens);
-    return budgetBytes - weightsBytes - overheadBytes;
-  }
-
-  private stateBlocks(poolBytes: number): number {
+  /** How many sequences' recurrent state the pool holds, if it is `lessBytes` smaller than estimated. */
+  private stateBlocks(lessBytes = 0): number {
     if (!this.shape.recurrent) return Infinity;
+    const poolBytes = this.budgetOf(this.smallest) - this.weightsBytes - this.overheadBytes - lessBytes;
     return Math.floor(poolBytes / (recurrentBlock(this.shape, this.cache).bytes * this.stageShare));
   }
 
   /** vLLM refuses to start with more sequences than blocks of state, so the count must hold if the estimate is low. */
-  private loweredSequences(tokens: number): number | undefined {
-    const blocks = this.stateBlocks(this.poolBytes(tokens) - errorBytes(this.budgetOf(this.smallest)));
+  private loweredSequences(): number | undefined {
+    const blocks = this.stateBlocks(errorBytes(this.budgetOf(this.smallest)));
     const { sequences } = DEFAULTS[this.smallest.memoryBytes >= LARGE_CARD_BYTES ? 'large' : 'small'];
     return blocks < sequences ? Math.max(1, blocks) : undefined;
   }

@@ -5,7 +5,7 @@ import { candidateTiers, isAvailable, launchOn } from './candidates';
 import { catalogKey } from './catalog';
 import type { FleetCard, Worker } from './fleet';
 import type { Job } from './job';
-import { contextFor, estimatorFor, type Fit, isCompatible, judgeFit, refusal, wouldRun } from './judge';
+import { estimatorFor, type Fit, isCompatible, judgeFit, refusal, wouldRun } from './judge';
 import { offloadTo, type Replica } from './offload';
 
 export interface Placement {
@@ -113,7 +113,7 @@ function inOrderOfPreference({ spec }: Job, tier: FleetCard[][], holders: Set<st
 function isWorthJudging(job: Job, cards: FleetCard[]): boolean {
   if (job.cards !== undefined || cards.length === 1) return true;
   const estimator = estimatorFor(job.facts, { ...launchOn(job, cards), maxSequences: undefined }, cards);
-  return !estimator?.refusal?.(contextFor(job.facts, job.launch));
+  return !estimator?.refusal?.();
 }
 
 /** Of sets that all fall short, the one that comes closest. Only llama.cpp can use all of unequal cards. */
