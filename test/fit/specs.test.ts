@@ -132,6 +132,10 @@ describe('the metadata check', () => {
     });
   });
 
+  test('does not hold a cache type against a model whose format is not known', () => {
+    expect(evaluateOn('H100', unread, {}, { kvDtype: 'q8_0' }).failedCheck).toBe('metadata');
+  });
+
   test("when skipped, gives no fit without the operator's own claim", () => {
     const env = { GPUSTACK_SKIP_MODEL_EVALUATION: 'true' };
     expect(evaluateOn('H100', unread, { env }).verdict).toBe('unknown');

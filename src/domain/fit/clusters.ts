@@ -20,7 +20,7 @@ export interface ClusterResult {
   schedulingMessages: string[];
 }
 
-export interface FleetFit {
+interface FleetFit {
   fit: Fit;
   /** The cluster that `fit` speaks of. */
   best?: ClusterResult;

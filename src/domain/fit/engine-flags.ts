@@ -5,7 +5,7 @@ import type { Launch } from './launch';
 
 export type EngineOptions = Omit<Launch, 'backend'> & { tensorParallel?: number; contextParallel?: number };
 
-export interface EngineFlags {
+interface EngineFlags {
   options: EngineOptions;
   /** The arguments that the estimate does not write itself, to be passed on as they are. */
   others: string[];

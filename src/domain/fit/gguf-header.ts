@@ -1,6 +1,6 @@
 import { MAX_LAYERS, MetadataError } from './facts';
 
-export interface GgufHeader {
+interface GgufHeader {
   /** A list too long to be one value per layer, such as the vocabulary, is given as its length. */
   metadata: Record<string, unknown>;
   /** False when the bytes ran out first: `metadata` then holds the keys read so far. */

@@ -123,7 +123,8 @@ export function jobOf({ spec, cards, options }: Deployment, facts: ModelFacts): 
 }
 
 /** The rest of check 2, which has to wait until the model's format has settled the backend. */
-export function faultInTypes({ facts, launch }: Job): string | undefined {
+export function faultInTypes({ spec, facts, launch }: Job): string | undefined {
+  if (!spec.backend && !facts.format) return undefined;
   const { backend, dtype = 'float16', kvDtype, valueDtype } = launch;
   if (!['float16', 'bfloat16', 'float32'].includes(dtype))
     return `the dtype ${dtype} is not one of auto, float16, bfloat16, float32`;
@@ -145,7 +146,7 @@ export function defaultSpecOf({ spec, source, choice, defaults }: Deployment, { 
         : 'model_scope_file_path';
   return {
     ...defaults,
-    ...(!spec.backend && { backend: BACKEND_NAMES[launch.backend] }),
+    ...(!spec.backend && facts.format && { backend: BACKEND_NAMES[launch.backend] }),
     ...(facts.file && !choice.file && { [fileKey]: facts.file }),
     ...(facts.category && !launch.category && { categories: [facts.category] }),
   };

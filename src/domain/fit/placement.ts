@@ -8,7 +8,7 @@ import type { Job } from './job';
 import { estimatorFor, type Fit, isCompatible, judgeFit, refusal, wouldRun } from './judge';
 import { offloadTo, type Replica } from './offload';
 
-export interface Placement {
+interface Placement {
   /** Of the first replica, or of the one that could not be placed. */
   fit: Fit;
   /** Empty unless every replica has a place. */
