@@ -10,7 +10,7 @@ import type { PendingModel } from '../../domain/fit/report';
 import type { HubName, ModelReference } from '../../domain/model-reference';
 import { ServiceError } from '../../runtime/service-error';
 import type { Services } from '../services';
-import { readCommit } from './hub-facts';
+import { readHubFacts } from './hub-facts';
 import type { Plan, PlannedModel } from './plan';
 import { digestOf, ResultCache } from './result-cache';
 
@@ -95,7 +95,8 @@ export class Evaluator {
 
       const cachedFacts = await this.facts.get(factsKey);
       const facts =
-        cachedFacts ?? (await readCommit(hub, { repository, commit, signal: this.signal }, deployment.choice)).facts;
+        cachedFacts ??
+        (await readHubFacts(hub, { repository, revision: commit, signal: this.signal }, deployment.choice));
       const findings = await this.judge(deployment, facts);
       const isSound = !facts.problem && facts.warnings.length === 0;
       if (isSound) this.findings.set(findingsKey, findings);
