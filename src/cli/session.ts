@@ -21,6 +21,9 @@ const MAX_INPUT_BYTES = 1.5 * MIB;
 const UPLOAD_PART_BYTES = MIB;
 const POLL_INTERVAL_MS = 250;
 const POLL_TIMEOUT_MS = 2000;
+const CLAIM_TIMEOUT_MS = 20_000;
+/** The run's start, and the scheduling of its first task. */
+const EVENTS_AT_START = 2;
 
 const jsonBytes = (value: unknown): number => Buffer.byteLength(JSON.stringify(value) ?? '');
 
@@ -102,7 +105,18 @@ export class Session {
   }
 
   private resultOf<Result>(handle: WorkflowHandle): Promise<Result> {
-    return Promise.race([handle.result(), ...(this.crashed ? [this.crashed] : [])]) as Promise<Result>;
+    return Promise.race([handle.result(), this.crashed ?? this.withdrawIfUnclaimed(handle)]) as Promise<Result>;
+  }
+
+  /** The server still lists a worker that has just died. Left there, the run would act whenever one next appears. */
+  private async withdrawIfUnclaimed(handle: WorkflowHandle): Promise<never> {
+    await sleep(CLAIM_TIMEOUT_MS, undefined, { ref: false });
+    const run = await handle.describe().catch(() => undefined);
+    if (run?.status.name === 'RUNNING' && run.historyLength <= EVENTS_AT_START) {
+      await handle.terminate(`no worker is polling the task queue ${this.taskQueue}, so the run was withdrawn`);
+    }
+    // The run's own result ends the wait.
+    return new Promise(() => undefined);
   }
 
   private async watch(handle: WorkflowHandle, view: ProgressView, options: WaitOptions, signal: AbortSignal) {

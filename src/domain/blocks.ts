@@ -4,7 +4,7 @@ import { compareText } from './collections';
 const name = z.string().trim().min(1);
 
 /** A known incompatibility: this architecture does not load with this framework on this GPU. */
-export const blockSchema = z.object({
+export const blockSchema = z.strictObject({
   targetGpu: name,
   framework: name,
   taskType: name,
@@ -15,6 +15,17 @@ export const blockSchema = z.object({
   expiresAt: z.iso.datetime({ offset: true, error: 'expected a time such as 2026-03-15T12:00:00Z' }).nullish(),
 });
 export type Block = z.infer<typeof blockSchema>;
+
+/** `blocks list --json` prints more about each block. */
+const PRINTED_ONLY = ['key', 'source', 'state', 'createdAt', 'endedAt', 'liftedBy', 'note', 'evidence'];
+const printedBlocksSchema = z.object({ blocks: z.array(z.looseObject({ state: z.string().default('active') })) });
+
+/** A list of blocks, or what `blocks list --json` prints. A misspelt `expiresAt` must not pass for "never". */
+export const blocksFileSchema = z.preprocess((file) => {
+  const printed = printedBlocksSchema.safeParse(file).data?.blocks.filter(({ state }) => state === 'active');
+  const isOwnField = ([name]: [string, unknown]): boolean => !PRINTED_ONLY.includes(name);
+  return printed?.map((block) => Object.fromEntries(Object.entries(block).filter(isOwnField))) ?? file;
+}, z.array(blockSchema));
 
 export interface ModelProfile {
   modelType?: string | null;

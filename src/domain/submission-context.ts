@@ -4,7 +4,7 @@ import { hubNameSchema } from './model-reference';
 const text = z.string().nullish();
 
 /** What we knew when a task was submitted. The platform's own record says none of it but the model and the GPU. */
-export const submissionContextSchema = z.object({
+export const submissionContextSchema = z.strictObject({
   modelId: text,
   targetGpu: text,
   framework: text,

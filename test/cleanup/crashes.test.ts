@@ -114,6 +114,15 @@ test.concurrent('with no worker polling, a command says so and starts nothing', 
   expect([code, stderr]).toEqual([1, expect.stringMatching(/no worker is polling .* nothing was started/)]);
 });
 
+test.concurrent('a run that a worker which has just died cannot take is withdrawn', async () => {
+  const world = await createWorld();
+  const worker = startWorker(world);
+  await (await startCleanup(world, { execute: false })).result();
+  worker.child.kill('SIGKILL');
+  const { code, stderr } = await runCli(world, ['cleanup', '--execute'], sharedTemporal);
+  expect([code, stderr]).toEqual([1, expect.stringMatching(/no worker is polling .* the run was withdrawn/)]);
+});
+
 test.concurrent('a token that the platform echoes reaches no history, log, report or table', async () => {
   const world = await createWorld();
   const token = tokenOf('main');

@@ -187,6 +187,8 @@ test('a preview lists each queue once, and writes and sends nothing', async () =
 
 test.each([
   [{ exeucte: true }, 'exeucte: unknown key'],
+  [{ contexts: { 1: { card: 4 } } }, 'contexts.1.card: unknown key'],
+  [{ blocks: [{ ...mambaBlock, expires_at: '2020-01-01' }] }, 'blocks.0.expires_at: unknown key'],
   [{ execute: 'yes' }, 'execute: '],
   [{ blocks: [{ targetGpu: 'x' }] }, 'blocks.0.framework'],
 ])('the input %j fails at once, naming the field', async (input, message) => {

@@ -92,6 +92,16 @@ describe('an unclear reply to a stop', () => {
     expect(idsOf(report.policyNoLongerAppliesTasks)).toEqual([1]);
   });
 
+  test('whose effect comes late still counts as our stop', async () => {
+    fill(yard, [task(1, 'huge')]);
+    let applyStop;
+    yard.platform.addFault({ when: STOP, answer: (serve) => ((applyStop = serve), 'drop') });
+    const isConfirming = ({ url }) => applyStop && url.searchParams.get('status') === 'running';
+    afterNext(yard.platform, isConfirming, () => applyStop());
+    expect(await execute()).toMatchObject({ cancelledCount: 1, noLongerActiveCount: 0, stopErrors: [] });
+    expect(requestsTo(yard.platform, STOP)).toHaveLength(1);
+  });
+
   test('ends in one stop error after three tries', async () => {
     fill(yard, tasks(2, 'huge'));
     yard.platform.addFault({ when: STOP, answer: platformFailure(50001, 'OPERATION_ERROR') });
@@ -113,13 +123,26 @@ describe('an unclear reply to a stop', () => {
   });
 });
 
-test('a yes that stopped only part of the batch is not believed', async () => {
+test('a yes that stopped only part of the batch is not believed, and the rest is sent again', async () => {
   fill(yard, tasks(2, 'huge'));
   const stopOne = () => (yard.platform.updateTask(1, { status: 'cancelled' }), platformSuccess(true));
+  yard.platform.addFault({ when: STOP, times: 1, answer: stopOne });
+  expect(await execute()).toMatchObject({ cancelledCount: 2, stopErrors: [] });
+  expect(requestsTo(yard.platform, STOP).map(({ body }) => JSON.parse(body).taskIds)).toEqual([[1, 2], [2]]);
+});
+
+test('a refusal that stopped part of the batch is recorded as that', async () => {
+  fill(yard, tasks(2, 'huge'));
+  const stopOne = () => (yard.platform.updateTask(1, { status: 'cancelled' }), platformFailure(40000, 'not task 2'));
   yard.platform.addFault({ when: STOP, answer: stopOne });
-  const report = await execute();
-  expect(idsOf(report.cancelledTasks)).toEqual([1]);
-  expect(report.stopErrors).toMatchObject([{ taskIds: [2], error: expect.stringContaining('still lists') }]);
+  expect(await execute()).toMatchObject({ cancelledTasks: [{ taskId: 1 }], stopErrors: [{ taskIds: [2] }] });
+});
+
+test('an id that has come to mean another task is not stopped', async () => {
+  fill(yard, [task(1, 'huge')]);
+  afterNext(yard.hubs.modelscope, undefined, () => yard.platform.updateTask(1, { modelId: 'acme/small' }));
+  await execute();
+  expect(sentIds(yard)).toEqual([]);
 });
 
 test('ids beyond 2^53 that arrive as bare numbers are sent and reported exactly', async () => {

@@ -47,6 +47,16 @@ test('an approval with a slip in it approves nothing, and says so', async () => 
   expect(sentIds(yard)).toEqual([]);
 });
 
+test('an approval that comes before the plan does not lift the limit', async () => {
+  fill(yard, tasks(2, 'huge'));
+  const hold = holdReply(yard.hubs.modelscope);
+  const handle = await yard.start('cleanupQueue', { execute: true, review: true, maxStops: 1 });
+  await handle.signal('approve');
+  hold.release();
+  await eventually(async () => (await handle.query('progress')).subject.includes('came before'));
+  expect(sentIds(yard)).toEqual([]);
+});
+
 test('a plan that nobody answers ends with nothing stopped', async () => {
   fill(yard, tasks(1, 'huge'));
   const report = await yard.run('cleanupQueue', { execute: true, review: true, reviewTimeout: '100ms' });

@@ -61,6 +61,10 @@ test('an account’s token may be in a file, and a missing one says how to set i
   ]);
 });
 
+test('a token pasted in place of a variable’s name is not repeated', async () => {
+  expect(JSON.stringify(await credentials('accounts: [{name: a, tokenEnv: ab12cd34}]'))).not.toContain('ab12cd34');
+});
+
 test('two accounts with one token are refused', async () => {
   await expect(credentials('accounts: [{name: a}, {name: b}]', { MODELHUB_TOKEN: 'abc' })).rejects.toThrow(
     'a and b have the same token',

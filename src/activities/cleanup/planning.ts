@@ -49,7 +49,7 @@ export function createPlanningActivities(services: Services) {
         const reading = { accounts: names, concurrency: policy.readConcurrency, stage: 'listing queues' };
         const queues = await readQueues(services, attempt, reading);
         for (const queue of queues.filter(({ errors }) => policy.execute && errors.length === 0)) {
-          await settleOpenReceipts(store.receipts, queue, { holdsAccount: false });
+          await settleOpenReceipts(store.receipts, queue);
         }
 
         const contexts = await readContexts(

@@ -1,6 +1,5 @@
 import { Context } from '@temporalio/activity';
 import pLimit from 'p-limit';
-import { groupBy } from '../../domain/collections';
 import { DAY_MS } from '../../domain/duration';
 import type { ActiveTask } from '../../domain/task';
 import type { ServiceError } from '../../runtime/service-error';
@@ -19,6 +18,7 @@ export interface Queue {
 }
 
 const CACHE_KIND = 'cleanup queues';
+const LONGEST_EFFECT_DELAY_MS = 120_000;
 
 /** Lists the accounts, in order. A retry of the activity lists only those that have not been read in full. */
 export async function readQueues(
@@ -51,28 +51,18 @@ export async function readQueues(
 }
 
 /**
- * Closes the receipts that a crash or a lost reply left open, given a complete listing: a task that was sent and is
- * no longer active counts as stopped by us. Only the run that holds the account may say that one was not stopped.
+ * Closes the receipts that a crash or an unclear reply left open, given a complete listing: a task that was sent and
+ * is no longer active counts as stopped by us, and one that is still active long afterwards was not stopped.
  */
 export async function settleOpenReceipts(
   receipts: Receipts,
   { account, tasks, readMs }: Omit<Queue, 'errors'>,
-  { holdsAccount }: { holdsAccount: boolean },
 ): Promise<void> {
   const activeIds = new Set(tasks.map(({ taskId }) => taskId));
-  const open = (await receipts.find({ account, state: 'sent' })).filter(({ sentMs }) => sentMs <= readMs);
-  for (const [runId, ofRun] of groupBy(open, (receipt) => receipt.runId)) {
-    const ids = ofRun.map(({ evidence }) => evidence.taskId);
-    await receipts.settle(
-      { runId, account },
-      ids.filter((id) => !activeIds.has(id)),
-      'stopped',
-    );
-    if (holdsAccount)
-      await receipts.settle(
-        { runId, account },
-        ids.filter((id) => activeIds.has(id)),
-        'not_stopped',
-      );
+  for (const receipt of await receipts.find({ account, state: 'sent' })) {
+    const { taskId } = receipt.evidence;
+    const isActive = activeIds.has(taskId);
+    if (readMs < receipt.sentMs + (isActive ? LONGEST_EFFECT_DELAY_MS : 0)) continue;
+    await receipts.settle(receipt, [taskId], isActive ? 'not_stopped' : 'stopped');
   }
 }

@@ -4,6 +4,7 @@ import type { Leftovers, PendingStop, StopError, StopOrder } from '../../domain/
 import { taskKey } from '../../domain/cleanup/survey';
 import { InputError } from '../../domain/errors';
 import type { TaskId } from '../../domain/task-id';
+import type { AccountClient } from '../../platform/account-client';
 import { asServiceError, ServiceError } from '../../runtime/service-error';
 import { type Attempt, withHeartbeat } from '../attempt';
 import type { Services } from '../services';
@@ -16,49 +17,47 @@ export interface BatchResult extends Leftovers {
   planIsOld: boolean;
 }
 
-type Reply = { accepted: boolean; error?: undefined } | { accepted: false; error: ServiceError };
-
 const idsOf = (entries: readonly { taskId: TaskId }[]): TaskId[] => entries.map(({ taskId }) => taskId);
 
-const certainlyDidNothing = ({ kind, isTransient }: ServiceError): boolean =>
-  ['unreachable', 'rate_limited'].includes(kind) || (!isTransient && kind !== 'too_large');
+/** The stop endpoint may work in the background, so it gets this long, times the attempt squared, to show its effect. */
+const EFFECT_DELAY_MS = 2000;
 
-/** Records a batch, sends it once, and records what the queue then shows. Gives the tasks that did not stop. */
+/** Sends a stop once. Undefined is the platform's yes. */
+async function sendStop(client: AccountClient, taskIds: TaskId[], attempt: Attempt): Promise<ServiceError | undefined> {
+  // No abort signal: once a stop is on its way, even a cancelled run wants its outcome.
+  const reply = await client.stopTasks(taskIds, { beforeSend: attempt.assertCurrent }).catch(asServiceError);
+  if (reply === false) return new ServiceError('refused', 'the platform refused the stop');
+  return reply === true ? undefined : reply;
+}
+
+/** Records a batch, sends it, and records what the queue then shows. Gives the tasks that did not stop, and why. */
 async function stopAndConfirm({ platform, store }: Services, attempt: Attempt, order: StopOrder, batch: Candidate[]) {
   const client = platform.account(order.account);
   const taskIds = idsOf(batch);
+  const record = (ids: TaskId[], state: 'stopped' | 'not_stopped') => store.receipts.settle(order, ids, state);
+
   attempt.assertCurrent();
   await store.receipts.recordSending(order, batch);
-  // No abort signal from here on: once a stop is on its way, even a cancelled run wants its outcome.
-  const reply = await client.stopTasks(taskIds, { beforeSend: attempt.assertCurrent }).then(
-    (accepted): Reply => ({ accepted }),
-    async (error: unknown): Promise<Reply> => {
-      if (!(error instanceof ServiceError)) await store.receipts.settle(order, taskIds, 'not_stopped');
-      return { accepted: false, error: asServiceError(error) };
-    },
-  );
-  if (reply.error && certainlyDidNothing(reply.error)) {
-    await store.receipts.settle(order, taskIds, 'not_stopped');
-    return { left: taskIds, error: reply.error };
+  const error = await sendStop(client, taskIds, attempt).catch(async (heldBack: unknown) => {
+    await record(taskIds, 'not_stopped');
+    throw heldBack;
+  });
+  if (error && ['unreachable', 'rate_limited', 'unauthorized'].includes(error.kind)) {
+    await record(taskIds, 'not_stopped');
+    return { left: taskIds, error };
   }
 
-  const after = await client.listActiveTasks().catch(asServiceError);
-  // With no listing to go by, the platform's yes stands, and any other answer leaves the receipts open.
-  const activeIds = new Set(after instanceof ServiceError ? (reply.accepted ? [] : taskIds) : idsOf(after));
-  const left = taskIds.filter((taskId) => activeIds.has(taskId));
-  await store.receipts.settle(
-    order,
-    taskIds.filter((taskId) => !activeIds.has(taskId)),
-    'stopped',
-  );
-  if (reply.accepted) {
-    return {
-      left,
-      error: new ServiceError('server_error', 'the platform accepted the stop, but still lists the tasks'),
-    };
-  }
-  if (!(after instanceof ServiceError)) await store.receipts.settle(order, left, 'not_stopped');
-  return { left, error: reply.error ?? new ServiceError('refused', 'the platform refused the stop') };
+  // Even a refusal may have stopped some. With no listing to go by, the platform's word stands.
+  const after = await client.listActiveTasks().then(idsOf, (failure: unknown) => void asServiceError(failure));
+  const active = new Set(after ?? (error ? taskIds : []));
+  const [left, gone] = [taskIds.filter((id) => active.has(id)), taskIds.filter((id) => !active.has(id))];
+  await record(gone, 'stopped');
+  // After anything but a refusal, the stop may yet take effect, so those receipts stay open.
+  if (error && !error.isTransient) await record(left, 'not_stopped');
+
+  const stillListed = 'the platform accepted the stop, but still lists the tasks';
+  const retryAfterMs = EFFECT_DELAY_MS * attempt.number ** 2;
+  return { left, error: error ?? new ServiceError('server_error', stillListed, { retryAfterMs }) };
 }
 
 /** Only the order's own tasks, whatever the caller names: what is stopped is always a subset of the plan. */
@@ -89,7 +88,7 @@ export const createStoppingActivities = (services: Services) => ({
         const errors = giveUp(tasks, idsOf(pending), 'policy_final_recheck_failed: ');
         return { withdrawn: [], goneKeys: [], errors, pending, planIsOld: false };
       }
-      await settleOpenReceipts(store.receipts, { account, tasks, readMs }, { holdsAccount: true });
+      await settleOpenReceipts(store.receipts, { account, tasks, readMs });
 
       const { kept, withdrawn, gone } = recheckPhase(candidatesOf(order, pending), tasks, order);
       const planIsOld = kept.length > 0 && Date.now() >= order.expiresMs;

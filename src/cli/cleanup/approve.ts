@@ -30,7 +30,7 @@ async function plannedTaskIds(session: Session, workflowId: string): Promise<str
 }
 
 export const approve: Handler<Flags> = async ([workflowId = ''], flags) => {
-  const typed = flags.except?.flatMap((list) => list.split(',')).filter(Boolean);
+  const typed = flags.except?.flatMap((list) => list.split(','));
   const { except } = parseInput(approvalSchema, { except: typed }, '--except');
   const settings = await loadSettings(flags.config);
 

@@ -1,8 +1,7 @@
 import { constants, existsSync } from 'node:fs';
 import { access, mkdir, stat, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { z } from 'zod';
-import { blockSchema } from '../../domain/blocks';
+import { blocksFileSchema } from '../../domain/blocks';
 import { type CleanupInput, cleanupInputSchema, contextsSchema } from '../../domain/cleanup/input';
 import type { CleanupReport } from '../../domain/cleanup/report';
 import { InputError, messageOf } from '../../domain/errors';
@@ -18,12 +17,6 @@ import { applyWorkerFlags, type WorkerFlags } from './worker-flags';
 
 type Flags = Omit<CleanupInput, 'blocks' | 'contexts'> &
   WorkerFlags & { blocks?: string; contexts?: string; reportPath: string };
-
-/** A bare list, or what `blocks list --json` prints. */
-const blocksFileSchema = z.preprocess(
-  (file) => (file as { blocks?: unknown } | undefined)?.blocks ?? file,
-  z.array(blockSchema),
-);
 
 /** The command as typed, without the values of token flags. */
 const typedCommand = (): string =>

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { InputError, parseInput } from '../../domain/errors';
 import type { HubName } from '../../domain/model-reference';
 import { checkedToken, readCredentials, readTokenFile } from '../../runtime/settings/credentials';
@@ -51,12 +52,12 @@ export async function applyWorkerFlags(settings: Settings, flags: WorkerFlags, h
 
   const tokens = await platformTokens(flags);
   if (tokens.length > 0) {
-    // A token takes the name and the cap of the configured account in its place, or of the one that has that token.
     const source = `it with ${keyPath === undefined ? '--modelhub-token' : `--key-path in ${keyPath}`}`;
-    const owners = tokens.map((token) => credentials.accounts.findIndex((account) => account.token === token));
-    settings.accounts = owners.map((owner, at) => {
-      const inItsPlace = owners.includes(at) ? undefined : settings.accounts[at];
-      return settings.accounts[owner] ?? inItsPlace ?? accountSchema.parse({ name: `token-${at + 1}` });
+    settings.accounts = tokens.map((token, at) => {
+      const owner = settings.accounts[credentials.accounts.findIndex((account) => account.token === token)];
+      // Receipts go by name, so another token must not take a configured account's name, only its cap.
+      const name = `token-${createHash('sha256').update(token).digest('hex').slice(0, 6)}`;
+      return owner ?? accountSchema.parse({ name, activeTaskCap: settings.accounts[at]?.activeTaskCap });
     });
     credentials.accounts = settings.accounts.map(({ name }, at) => ({ name, source, token: tokens[at] }));
   }

@@ -17,8 +17,9 @@ import { cleanupAct } from './cleanup';
 import { evaluationAct } from './evaluation';
 import { loopAct } from './loop';
 import type { DemoAct, DemoStage } from './stage';
+import { stagingAct } from './staging';
 
-const ACTS: DemoAct[] = [cleanupAct, evaluationAct, loopAct];
+const ACTS: DemoAct[] = [cleanupAct, evaluationAct, loopAct, stagingAct];
 const TOKEN = 'simulated-token';
 
 /** The user's own variables would lead the demo to real accounts, hubs or servers. */

@@ -29,12 +29,14 @@ interface Lens extends RecheckRules {
 }
 
 function recheck(candidates: readonly Candidate[], active: readonly ActiveTask[], lens: Lens): Recheck {
-  const statuses = new Map(active.map(({ taskId, status }) => [taskId, status]));
+  const listed = new Map(active.map((task) => [task.taskId, task]));
   const positions = new Map(lens.ranked.map(({ taskId }, at) => [taskId, at + 1]));
   const result: Recheck = { kept: [], withdrawn: [], gone: [] };
 
   for (const candidate of candidates) {
-    const status = statuses.get(candidate.taskId);
+    const task = listed.get(candidate.taskId);
+    // A run can resume against another platform, where the id belongs to another task.
+    const status = task?.modelId === candidate.modelId && task.gpuType === candidate.gpuType ? task.status : undefined;
     const isForMemory = isInPhase(candidate, 'memory');
     const position = isForMemory ? undefined : positions.get(candidate.taskId);
     const hasStarted = status === 'running' && (!isForMemory || lens.spareRunning);

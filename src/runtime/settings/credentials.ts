@@ -44,7 +44,9 @@ function tokenFromEnvironment(name: string, env: Environment): string | undefine
 
 async function readAccount(account: AccountSettings, baseDir: string, env: Environment): Promise<AccountCredential> {
   const { name, tokenFile, tokenEnv = 'MODELHUB_TOKEN' } = account;
-  const source = tokenFile ? `it in the file ${tokenFile}` : `the environment variable ${tokenEnv}`;
+  // What does not look like a variable's name may be the token itself, pasted into the wrong place.
+  const variable = /^[A-Z_][A-Z\d_]*$/.test(tokenEnv) || tokenEnv in env ? tokenEnv : 'that its tokenEnv names';
+  const source = tokenFile ? `it in the file ${tokenFile}` : `the environment variable ${variable}`;
   try {
     const [token, another] = tokenFile
       ? await readTokenFile(resolve(baseDir, tokenFile))

@@ -10,11 +10,11 @@ export interface TemporalTarget {
 
 export const localTarget = (address: string): TemporalTarget => ({ namespace: 'default', connection: { address } });
 
-/** The server that Temporal's usual variables or profile name, if they name one. */
-export function configuredTarget(): TemporalTarget | undefined {
+/** The server that Temporal's usual variables or profile name, else the one at `defaultAddress`, if any. */
+export function configuredTarget(defaultAddress?: string): TemporalTarget | undefined {
   try {
     const { namespace, connectionOptions } = loadClientConnectConfig();
-    const { address, apiKey, tls, metadata } = connectionOptions;
+    const { address = defaultAddress, apiKey, tls, metadata } = connectionOptions;
     if (apiKey) keepSecret(apiKey);
     return address ? { namespace: namespace || 'default', connection: { address, apiKey, tls, metadata } } : undefined;
   } catch (error) {

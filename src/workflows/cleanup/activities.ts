@@ -25,6 +25,7 @@ export const { scanSizes, scanArchitectures, scanAges } = proxyActivities<Cleanu
 export const { recheckAndStop } = proxyActivities<CleanupActivities>({
   ...SERVICE_ACTIVITY,
   startToCloseTimeout: '3 minutes',
+  retry: { ...SERVICE_ACTIVITY.retry, initialInterval: '1s' },
   // A cancelled run must still learn what its last batch did.
   cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
 });

@@ -55,7 +55,7 @@ async function decideAndStop(run: Run, review: boolean): Promise<CleanupOutcome>
   if (firstPlan.candidateCount === 0) return 'executed';
 
   if (review) {
-    const decision = await awaitReview(firstPlan, policy.reviewTimeout);
+    const decision = await awaitReview(firstPlan, policy);
     if (decision.outcome !== 'approved') return decision.outcome;
     run.except = decision.except;
   } else if (firstPlan.candidateCount > (policy.maxStops ?? Infinity)) {

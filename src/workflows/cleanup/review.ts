@@ -3,6 +3,7 @@ import type { PlanSummary } from '../../activities/cleanup/planning';
 import { explainStop } from '../../domain/cleanup/explain';
 import { approvalSchema, AWAITING_APPROVAL } from '../../domain/cleanup/input';
 import { type PlanUnderReview, reported } from '../../domain/cleanup/report';
+import type { CleanupPolicy } from '../../domain/cleanup/survey';
 import { durationMs } from '../../domain/duration';
 import { describeIssues } from '../../domain/errors';
 import { countOf } from '../../domain/numbers';
@@ -36,11 +37,13 @@ function asMarkdown({ cleanupCandidateCount, cleanupCandidates, accountNames }: 
 }
 
 /** Publishes the plan and waits for a person. The first valid answer counts. */
-export async function awaitReview({ planId, candidateCount }: PlanSummary, timeout: string): Promise<Decision> {
+export async function awaitReview({ planId, candidateCount }: PlanSummary, policy: CleanupPolicy): Promise<Decision> {
   const { accountNames, taskIds, shown } = await readPlanForReview({ planId });
   const plan = { planId, accountNames, cleanupCandidateCount: candidateCount, cleanupCandidates: reported(shown) };
   const publish = (subject?: string): void => setProgress({ stage: AWAITING_APPROVAL, subject }, asMarkdown(plan));
   let decision: Decision | undefined;
+  // Signals that came before the plan are delivered as their handler is set. They cannot lift the limit unseen.
+  let isBlindlyOverLimit = candidateCount > (policy.maxStops ?? Infinity);
 
   publish();
   setHandler(planQuery, () => plan);
@@ -51,9 +54,11 @@ export async function awaitReview({ planId, candidateCount }: PlanSummary, timeo
     const stranger = data?.except.find((taskId) => !taskIds.includes(taskId));
     if (error) publish(`an approval was ignored (${describeIssues(error)})`);
     else if (stranger) publish(`an approval was ignored (task ${stranger} is not in the plan)`);
+    else if (isBlindlyOverLimit) publish('an approval was ignored (it came before a plan that is over maxStops)');
     else decision ??= { outcome: 'approved', except: data.except };
   });
+  isBlindlyOverLimit = false;
 
-  await condition(() => decision !== undefined, Math.max(1, durationMs(timeout)));
+  await condition(() => decision !== undefined, Math.max(1, durationMs(policy.reviewTimeout)));
   return decision ?? { outcome: 'review_expired' };
 }
