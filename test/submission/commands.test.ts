@@ -28,7 +28,8 @@ test('a list too long for a result is printed whole, and a refusal exits 1', asy
 
 test('a paused backlog can be held, cancelled and released, and goes when it is resumed', async () => {
   await cli('pause', '--reason', 'maintenance');
-  expect((await execute(named('org/m', 3))).items[0].reason).toMatch(/paused by hand: maintenance/);
+  const { items, pauses } = await execute(named('org/m', 3));
+  expect([items[0].reason, pauses[0].reason]).toEqual(['all accounts are paused by hand', 'maintenance']);
   expect((await cli('submissions', 'hold')).code).toBe(2);
   expect(states((await cli('submissions', 'hold', '--all', '--json')).json)).toEqual(['held', 'held', 'held']);
   await cli('submissions', 'cancel', 'org/m1');

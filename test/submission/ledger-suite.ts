@@ -16,7 +16,7 @@ const submission = (model, changes = {}) => ({
     maxModelLen: 4096,
   },
   ...{ file: null, profile: { modelType: 'llama' }, lastModified: null, priority: 0, score: 100, position: 0 },
-  ...{ requestedAccount: null, notes: ['fits'], ...changes },
+  ...{ requestedAccount: null, notes: ['fits'], state: 'waiting', reason: null, ...changes },
 });
 
 /** The ledger's tests, for either engine. `openTwice` gives two connections to one empty store. */

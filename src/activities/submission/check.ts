@@ -1,16 +1,23 @@
 import pLimit from 'p-limit';
 import { InputError } from '../../domain/errors';
 import { platformGpuTable } from '../../domain/gpus';
-import { chooseQuantisation, fitWithCut, frameworkFor } from '../../domain/submission/launch';
+import {
+  chooseQuantisation,
+  fitWithCut,
+  frameworkFor,
+  launchObjection,
+  submissionOf,
+} from '../../domain/submission/launch';
 import {
   itemOfEntry,
   type LedgerEntry,
   pairKey,
-  type Submission,
+  itemOfSubmission,
+  type NewEntry,
   type SubmissionItem,
 } from '../../domain/submission/ledger';
 import type { SubmissionRequest } from '../../domain/submission/requests';
-import { isoTime } from '../../domain/time';
+
 import { totalBytes } from '../../domain/weights';
 import { ServiceError } from '../../runtime/service-error';
 import { loadScorer } from '../../store/history/statistics';
@@ -21,11 +28,11 @@ import { duplicateInLedger, duplicateOnPlatform } from './duplicates';
 import { ModelReader } from './model-reader';
 import { loadTemplates, renderConfig } from './settings';
 
-/** A request on its way through the checks. It has an item once it is decided, and a submission if it may be sent. */
+/** A request on its way through the checks. It has an item once it is decided, and an entry if the model could be read. */
 export interface Check {
   request?: SubmissionRequest;
   item?: SubmissionItem;
-  submission?: Submission;
+  entry?: NewEntry;
 }
 
 export interface CheckBatch {
@@ -37,8 +44,8 @@ export interface CheckBatch {
 const PARALLEL_CHECKS = 16;
 const LONGEST_HUB_WAIT_MS = 600_000;
 
-const refusal = ({ model, gpu }: SubmissionRequest, reason: string, details: Partial<SubmissionItem> = {}): Check => ({
-  item: { ...details, model, gpu, state: 'refused', reason },
+const refusal = ({ model, gpu }: SubmissionRequest, reason: string): Check => ({
+  item: { model, gpu, state: 'refused', reason },
 });
 
 /** What the ledger says of a pair, if that settles it. An entry that was refused before any send is checked again. */
@@ -84,42 +91,21 @@ async function createChecker(services: Services, isLastTry: boolean, signal: Abo
   }
 
   return async (request: SubmissionRequest): Promise<Check> => {
-    const { model, gpu, hub, taskType, cards, priority, account } = request;
     if (request.revision) return refusal(request, `the platform loads the default branch, not ${request.revision}`);
     const { facts, listing, lastModifiedMs, framework, fit } = await readLaunch(request);
-    const { score, sampleSize } = scoreOf({ targetGpu: gpu, framework, taskType });
-    const { maxModelLen, verdict } = fit;
-    const details = { framework, cards, maxModelLen, file: facts.file, priority, verdict, score, sampleSize };
-    if (verdict === 'no') return refusal(request, `does not fit: ${fit.reasons.join('; ')}`, details);
-    if ((framework === 'llamacpp' || request.file) && !facts.file) {
-      return refusal(request, facts.problem ?? 'it has no GGUF file', details);
-    }
+    const { score, sampleSize } = scoreOf({ targetGpu: request.gpu, framework, taskType: request.taskType });
+    const submission = submissionOf(request, { facts, fit, framework, score, lastModifiedMs });
+    const { templateId, configParams, caution } = renderConfig(templates, submission);
 
-    const subject = {
-      model,
-      gpu,
-      hub,
-      framework,
-      taskType,
-      cards,
-      maxModelLen,
-      file: facts.file ?? null,
-      profile: facts.profile,
-    };
-    const objection = await objectionTo(subject, totalBytes(listing));
-    if (objection) return refusal(request, objection, details);
-    const { templateId, configParams, caution } = renderConfig(templates, subject);
-    const { duplicate, note } = await askPlatform(request);
-    if (duplicate) return refusal(request, duplicate, details);
-
-    const cut = maxModelLen < request.maxModelLen && `context cut from ${request.maxModelLen} to ${maxModelLen} tokens`;
-    const notes = [`fit ${verdict}: ${fit.reasons.join('; ')}`, cut, caution, note].filter(
-      (text) => typeof text === 'string',
-    );
-    const lastModified = lastModifiedMs === undefined ? null : isoTime(lastModifiedMs);
+    const objection =
+      launchObjection(request, framework, facts, fit) ?? (await objectionTo(submission, totalBytes(listing)));
+    const { duplicate, note } = objection ? {} : await askPlatform(request);
+    const reason = objection ?? duplicate ?? null;
+    const notes = [...submission.notes, ...(reason ? [] : [caution, note].filter((text) => text !== undefined))];
+    const item = { ...itemOfSubmission({ ...submission, notes }), verdict: fit.verdict, sampleSize };
     return {
-      item: { model, gpu, state: 'planned', account, ...details, notes, templateId, configParams },
-      submission: { ...subject, lastModified, priority, score, requestedAccount: account ?? null, notes },
+      item: reason ? { ...item, state: 'refused', reason } : { ...item, state: 'planned', templateId, configParams },
+      entry: { ...submission, notes, state: reason ? 'refused' : 'waiting', reason },
     };
   };
 }
@@ -148,8 +134,8 @@ export const createCheckActivities = (services: Services) => ({
         }
       }
 
-      const checked = await pLimit(PARALLEL_CHECKS).map(batch, async (entry) => {
-        const result = entry.request ? await decide(entry.request) : entry;
+      const checked = await pLimit(PARALLEL_CHECKS).map(batch, async (open) => {
+        const result = open.request ? await decide(open.request) : open;
         report({ stage: 'checking', done: (done += 1), total: place.total });
         return result;
       });

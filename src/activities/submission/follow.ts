@@ -8,6 +8,12 @@ import type { Store } from '../../store/store';
 import { withHeartbeat } from '../attempt';
 import type { Services } from '../services';
 
+export interface EndedRun {
+  itemsId: string;
+  execute: boolean;
+  waitingFor?: string;
+}
+
 export interface FollowedRun {
   itemsId: string;
   wait: boolean;
@@ -54,17 +60,19 @@ async function watchDispatch(store: Store, { itemsId, wait }: FollowedRun) {
   return { ...status, total: items.length, pending, isOver: status.isResting && (!wait || pending === 0) };
 }
 
+async function report(store: Store, run: EndedRun): Promise<SubmitResult> {
+  const checked = await store.documents.get<SubmissionItem[]>(run.itemsId);
+  const entries = await store.ledger.entriesOf(run.execute ? checked : []);
+  const items = checked.map((item) => itemNow(item, entries.get(pairKey(item))?.at(-1), run.waitingFor));
+  const whole = reportOf(items, await store.pauses.inForce(Date.now()), run.execute);
+  const reportId = await store.documents.putReport('submit', whole);
+  return { ...shortened(whole), reportId };
+}
+
 export const createFollowActivities = ({ store }: Services) => ({
   wakeDispatcher: () => wakeDispatcher(store),
 
   watchDispatch: (run: FollowedRun) => withHeartbeat(() => watchDispatch(store, run)),
 
-  async reportSubmissions(run: { itemsId: string; execute: boolean; waitingFor?: string }): Promise<SubmitResult> {
-    const checked = await store.documents.get<SubmissionItem[]>(run.itemsId);
-    const entries = await store.ledger.entriesOf(run.execute ? checked : []);
-    const items = checked.map((item) => itemNow(item, entries.get(pairKey(item))?.at(-1), run.waitingFor));
-    const report = reportOf(items, await store.pauses.inForce(Date.now()), run.execute);
-    const reportId = await store.documents.putReport('submit', report);
-    return { ...shortened(report), reportId };
-  },
+  reportSubmissions: (run: EndedRun) => withHeartbeat(() => report(store, run)),
 });

@@ -23,7 +23,9 @@ function readNamedList({ settings }: Services, name: string, input: SubmitInput)
   return readSubmissionList(resolve(settings.baseDir, path), {
     gpuNamed: gpuFinder(settings),
     hasDefaultGpus: input.gpus.length > 0,
-    warn: (message) => void log.warn(message),
+    warn: (message): void => {
+      log.warn(message);
+    },
   });
 }
 
@@ -38,7 +40,7 @@ async function readRows(services: Services, input: SubmitInput): Promise<Row[]> 
 }
 
 /** A run that names no model is for the backlog as it stands. */
-async function checksOfBacklog({ store }: Services): Promise<SubmissionItem[]> {
+async function itemsOfBacklog({ store }: Services): Promise<SubmissionItem[]> {
   const entries = await store.ledger.find({ states: ['waiting', 'sending'] });
   if (entries.length === 0) throw new InputError('models: no model is named, and nothing is waiting in the backlog');
   return entries.map(itemOfEntry);
@@ -46,19 +48,20 @@ async function checksOfBacklog({ store }: Services): Promise<SubmissionItem[]> {
 
 export const createIntakeActivities = (services: Services) => ({
   /** Refuses the whole run for any mistake in what was asked or in the settings that it needs. */
-  async collectRequests(input: SubmitInput) {
-    const { settings, store, platform } = services;
-    if (input.execute) requireStrategyId(settings);
-    if (input.account) platform.account(input.account);
-    await loadTemplates(settings);
-    const names = { defaultHub: settings.hubs.default ?? 'modelscope', gpuNamed: gpuFinder(settings) };
-    const checks: Check[] = namesModels(input)
-      ? requestsOf(await readRows(services, input), input, names).map((request) => ({ request }))
-      : (await checksOfBacklog(services)).map((item) => ({ item }));
-    const batchIds: string[] = [];
-    for (const batch of chunk(checks, BATCH_SIZE)) batchIds.push(await store.documents.put('submit-checks', batch));
-    return { batchIds, total: checks.length, batchSize: BATCH_SIZE };
-  },
+  collectRequests: (input: SubmitInput) =>
+    withHeartbeat(async () => {
+      const { settings, store, platform } = services;
+      if (input.execute) requireStrategyId(settings);
+      if (input.account) platform.account(input.account);
+      await loadTemplates(settings);
+      const names = { defaultHub: settings.hubs.default ?? 'modelscope', gpuNamed: gpuFinder(settings) };
+      const checks: Check[] = namesModels(input)
+        ? requestsOf(await readRows(services, input), input, names).map((request) => ({ request }))
+        : (await itemsOfBacklog(services)).map((item) => ({ item }));
+      const batchIds: string[] = [];
+      for (const batch of chunk(checks, BATCH_SIZE)) batchIds.push(await store.documents.put('submit-checks', batch));
+      return { batchIds, total: checks.length, batchSize: BATCH_SIZE };
+    }),
 
   /** Gathers the checked batches into one list of items. Only with `execute` does anything reach the backlog. */
   queueRequests: ({ checkedIds, execute }: { checkedIds: string[]; execute: boolean }): Promise<string> =>
@@ -67,7 +70,7 @@ export const createIntakeActivities = (services: Services) => ({
       const checks = (await Promise.all(checkedIds.map((id) => documents.get<Check[]>(id)))).flat();
       const items = checks.flatMap(({ item }) => item ?? []);
       if (!execute) return documents.put('submit-items', items);
-      await backlog.add(checks.flatMap(({ submission }, position) => (submission ? { ...submission, position } : [])));
+      await backlog.add(checks.flatMap(({ entry }, position) => (entry ? { ...entry, position } : [])));
       return documents.put(
         'submit-items',
         items.map((item) => ({ ...item, configParams: undefined })),

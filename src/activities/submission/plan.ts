@@ -133,7 +133,7 @@ async function planRound(services: Services, request: RoundRequest, signal: Abor
   const nextDueAt = await store.backlog.nextDueAt(isoTime(nowMs));
   const obstacles = [
     sends <= 0 && `${budget.name} is used up`,
-    ...pauses.map(describePause),
+    ...pauses.map((pause) => describePause({ ...pause, reason: '' })),
     ...surveys.map(({ obstacle }) => obstacle),
     nextDueAt && `the next retry is at ${nextDueAt}`,
   ];

@@ -27,7 +27,7 @@ export const submit: Handler<Flags> = async (models, { config, json, file, gpu =
   for (const model of models) parseModelReference(model, 'modelscope');
   if (models.length > 0 && gpu.length === 0) throw new InputError('name a GPU with --gpu');
   if (flags.wait && !execute) throw new InputError('--wait needs --execute');
-  if (models.length === 0 && file === undefined && !list && !execute)
+  if (models.length === 0 && file === undefined && !list && (!execute || gpu.length > 0))
     throw new InputError('name a model, or pass --file');
 
   const rules = { gpuNamed, hasDefaultGpus: gpu.length > 0, warn: (message: string) => say(`warning: ${message}`) };

@@ -1,6 +1,7 @@
 import { equalCards } from '../fit/estimator';
 import type { ModelFacts } from '../fit/facts';
 import { type Fit, judgeFit, unmeasured } from '../fit/judge';
+import type { Submission } from './ledger';
 import type { SubmissionRequest } from './requests';
 
 type Asked = Pick<SubmissionRequest, 'gpu' | 'cards' | 'maxModelLen'> & { framework: string };
@@ -46,4 +47,45 @@ export function chooseQuantisation(facts: ModelFacts, asked: Asked, memoryGiB: n
   });
   const preferred = PREFERRED_QUANTISATIONS.flatMap((name) => roomy.filter(({ file }) => name.test(file)));
   return (preferred[0] ?? (memoryGiB ? roomy.at(-1) : undefined))?.file ?? facts.file;
+}
+
+/** Only a `no` refuses: an unknown fit goes on. */
+export function launchObjection(
+  request: SubmissionRequest,
+  framework: string,
+  facts: ModelFacts,
+  fit: Fit,
+): string | undefined {
+  if (fit.verdict === 'no') return `does not fit: ${fit.reasons.join('; ')}`;
+  const needsFile = framework === 'llamacpp' || request.file !== undefined;
+  return needsFile && !facts.file ? (facts.problem ?? 'it has no GGUF file') : undefined;
+}
+
+interface Findings {
+  facts: ModelFacts;
+  fit: Fit;
+  framework: string;
+  score: number;
+  lastModifiedMs?: number;
+}
+
+export function submissionOf(
+  request: SubmissionRequest,
+  { facts, fit, framework, score, lastModifiedMs }: Findings,
+): Submission {
+  const { model, gpu, hub, taskType, cards, priority, account } = request;
+  const { maxModelLen, verdict, reasons } = fit;
+  return {
+    ...{ model, gpu, hub, framework, taskType, cards, maxModelLen, priority, score },
+    file: facts.file ?? null,
+    profile: facts.profile,
+    lastModified: lastModifiedMs === undefined ? null : new Date(lastModifiedMs).toISOString(),
+    requestedAccount: account ?? null,
+    notes: [
+      ...(verdict === 'no' ? [] : [`${verdict === 'unknown' ? 'fit unknown' : verdict}: ${reasons.join('; ')}`]),
+      ...(maxModelLen < request.maxModelLen
+        ? [`context cut from ${request.maxModelLen} to ${maxModelLen} tokens`]
+        : []),
+    ],
+  };
 }

@@ -48,6 +48,9 @@ export interface Submission extends Pair {
   notes: string[];
 }
 
+/** A refusal is kept too, so that it can be explained later. */
+export type NewEntry = Submission & { state: 'waiting' | 'refused'; reason: string | null };
+
 type Nullable<T> = { [Key in keyof T]: T[Key] | null };
 
 interface EntryRecord extends Pair {
@@ -140,25 +143,28 @@ export interface SubmissionItem extends Pair {
   notBefore?: string;
 }
 
-export function itemOfEntry(entry: LedgerEntry): SubmissionItem {
-  return {
-    model: entry.model,
-    gpu: entry.gpu,
-    state: publicState(entry.state),
-    account: entry.account ?? entry.requestedAccount ?? undefined,
-    taskId: entry.taskId === null ? undefined : taskIdForReport(entry.taskId),
-    reason: entry.reason ?? undefined,
-    framework: entry.framework ?? undefined,
-    cards: entry.cards ?? undefined,
-    maxModelLen: entry.maxModelLen ?? undefined,
-    file: entry.file ?? undefined,
-    priority: entry.priority ?? undefined,
-    score: entry.score ?? undefined,
-    notes: entry.notes,
-    templateId: entry.templateId ?? undefined,
-    notBefore: (entry.state === 'waiting' && entry.dueAt) || undefined,
-  };
-}
+export const itemOfSubmission = (asked: Submission | LedgerEntry): Omit<SubmissionItem, 'state'> => ({
+  model: asked.model,
+  gpu: asked.gpu,
+  account: asked.requestedAccount ?? undefined,
+  framework: asked.framework ?? undefined,
+  cards: asked.cards ?? undefined,
+  maxModelLen: asked.maxModelLen ?? undefined,
+  file: asked.file ?? undefined,
+  priority: asked.priority ?? undefined,
+  score: asked.score ?? undefined,
+  notes: asked.notes,
+});
+
+export const itemOfEntry = (entry: LedgerEntry): SubmissionItem => ({
+  ...itemOfSubmission(entry),
+  state: publicState(entry.state),
+  account: entry.account ?? entry.requestedAccount ?? undefined,
+  taskId: entry.taskId === null ? undefined : taskIdForReport(entry.taskId),
+  reason: entry.reason ?? undefined,
+  templateId: entry.templateId ?? undefined,
+  notBefore: (entry.state === 'waiting' && entry.dueAt) || undefined,
+});
 
 /** The account name of a pause that holds for every account. */
 export const ALL_ACCOUNTS = '*';

@@ -5,6 +5,7 @@ import {
   type EntryChange,
   type EntryState,
   type EntryVersion,
+  type NewEntry,
   type OwnEntry,
   pairKey,
   type Submission,
@@ -20,7 +21,7 @@ export class Backlog {
   constructor(private readonly db: SubmissionDb) {}
 
   /** Leaves alone a pair that has an entry, unless that entry was refused before it could be sent. */
-  async add(submissions: readonly (Submission & { position: number })[]): Promise<void> {
+  async add(submissions: readonly (NewEntry & { position: number })[]): Promise<void> {
     const queuedAt = new Date().toISOString();
     const rows = submissions
       .map((submission) => ({
@@ -30,8 +31,7 @@ export class Backlog {
         profile: submission.profile && JSON.stringify(submission.profile),
         notes: JSON.stringify(submission.notes),
         origin: 'modelyard',
-        state: 'waiting',
-        reason: null,
+
         dueAt: null,
         queuedAt,
       }))

@@ -15,7 +15,7 @@ import { messageOf } from '../../domain/errors';
 import { countOf } from '../../domain/numbers';
 import { DISPATCHER, type DispatcherStatus, type Lane } from '../../domain/submission/dispatch';
 import { beginRun, exclusiveId, setProgress } from '../run';
-import { heartbeating } from './activities';
+import { activities } from './activities';
 import { submitModel } from './submit-model';
 import { wakeDispatcher } from './wake';
 
@@ -102,7 +102,7 @@ function isHistoryLong(): boolean {
 /** The backlog must not lose its dispatcher to a store that is down or a setting that is wrong. */
 async function planOrWait(request: RoundRequest): Promise<Round> {
   try {
-    return await heartbeating.planRound(request);
+    return await activities.planRound(request);
   } catch (error) {
     if (isCancellation(error)) throw error;
     return { lanes: [], observedCaps: {}, isUnsure: false, waitingFor: messageOf(error), sleepAtMostMs: 60_000 };

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import type { SubmitResult } from '../../domain/submission/report';
 import { namesModels, submitInputSchema } from '../../domain/submission/requests';
 import { beginRun, invalidInput, setProgress } from '../run';
-import { quick, heartbeating } from './activities';
+import { activities } from './activities';
 
 const inputSchema = submitInputSchema.extend({
   /** Set by a run for its own continuation: the items that it has already queued. */
@@ -18,30 +18,31 @@ const LONGEST_REST_MS = 15_000;
 /** Checks each pair and, with `execute`, puts the good ones in the backlog and follows them. */
 export async function submitModels(given?: z.input<typeof inputSchema>): Promise<SubmitResult> {
   const input = await beginRun(inputSchema, given);
-  if (!input.execute && !namesModels(input)) throw invalidInput('input: models: name a model, or give rows or a list');
+  const isForBacklog = input.execute && input.gpus.length === 0;
+  if (!namesModels(input) && !isForBacklog) throw invalidInput('input: models: name a model, or give rows or a list');
 
   const itemsId = input.itemsId ?? (await checkAndQueue(input));
   const waitingFor = input.execute ? await follow(itemsId, input) : undefined;
   setProgress({ stage: 'finished' });
-  return quick.reportSubmissions({ itemsId, execute: input.execute, waitingFor });
+  return activities.reportSubmissions({ itemsId, execute: input.execute, waitingFor });
 }
 
 /** Nothing is queued until everything is checked, so a run that fails or is cancelled on the way leaves nothing. */
 async function checkAndQueue(input: Input): Promise<string> {
-  const { batchIds, total, batchSize } = await quick.collectRequests(input);
+  const { batchIds, total, batchSize } = await activities.collectRequests(input);
   const checkedIds: string[] = [];
   for (const batchId of batchIds) {
     const place = { done: checkedIds.length * batchSize, total };
     setProgress({ stage: 'checking', ...place });
     checkedIds.push(await check(batchId, place));
   }
-  return heartbeating.queueRequests({ checkedIds, execute: input.execute });
+  return activities.queueRequests({ checkedIds, execute: input.execute });
 }
 
 /** Each try asks the hubs again for only those models that they failed to answer for. */
 async function check(batchId: string, place: { done: number; total: number }): Promise<string> {
   for (let tries = 1; ; tries += 1) {
-    const checked = await heartbeating.checkRequests({ batchId, place, isLastTry: tries === HUB_TRIES });
+    const checked = await activities.checkRequests({ batchId, place, isLastTry: tries === HUB_TRIES });
     batchId = checked.batchId;
     if (checked.retryAfterMs === undefined) return batchId;
     await sleep(Math.max(checked.retryAfterMs, 250 * 2 ** tries));
@@ -51,9 +52,9 @@ async function check(batchId: string, place: { done: number; total: number }): P
 /** Returns, with what the rest is waiting for, once all that can go now has gone; with `wait`, once nothing is left. */
 async function follow(itemsId: string, { wait, execute }: Input): Promise<string> {
   const startMs = Date.now();
-  await quick.wakeDispatcher();
+  await activities.wakeDispatcher();
   while (!workflowInfo().continueAsNewSuggested) {
-    const { total, pending, isResting, isOver, waitingFor } = await heartbeating.watchDispatch({ itemsId, wait });
+    const { total, pending, isResting, isOver, waitingFor } = await activities.watchDispatch({ itemsId, wait });
     if (isOver) return waitingFor;
     setProgress({ stage: isResting ? `waiting: ${waitingFor}` : 'submitting', done: total - pending, total });
     const restMs = Math.min(LONGEST_REST_MS, Math.round((Date.now() - startMs) / 20));
