@@ -36,7 +36,9 @@ const COLUMNS = new Map<string, string>([
 const simplify = (name: string): string => name.toLowerCase().replace(/[\s_"-]/g, '');
 const columnOf = (name: string): string | undefined => COLUMNS.get(simplify(name));
 const asWritten = (key: string): string => key.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
-const isContent = (line: string): boolean => !/^[\s,;]*(#|$)/.test(line);
+/** A column of row numbers is often headed #, and a spreadsheet's errors start with one too. */
+const COMMENT = /^\s*#(?![,;\t]|N\/A|[A-Z/0]+[!?])/;
+const isContent = (line: string): boolean => !/^[\s,;]*$/.test(line) && !COMMENT.test(line);
 
 function jsonRows(lines: string[]): RawRow[] {
   const fieldsOf = (line: string): [string, unknown][] => {
@@ -49,7 +51,7 @@ function jsonRows(lines: string[]): RawRow[] {
 function findHeader(lines: string[]): { line: number; delimiter: string[] } | undefined {
   for (const [at, line] of lines.slice(0, HEADER_WITHIN_LINES).entries()) {
     const delimiter = DELIMITERS.filter((mark) => line.split(mark).some((cell) => columnOf(cell) === 'model'));
-    if (delimiter.length === 0) continue;
+    if (delimiter.length === 0 || !isContent(line)) continue;
     // A title may be the bare word "Models", with the real header under it.
     const next = lines.slice(at + 1, at + HEADER_WITHIN_LINES).find(isContent);
     if (!findHeader([next ?? ''])) return { line: at + 1, delimiter };
@@ -81,7 +83,7 @@ function tableRows(lines: string[]): RawRow[] {
 
   const names = header ? (records.shift()?.cells ?? []) : ['model'];
   const fieldsOf = (cells: string[]): [string, unknown][] => {
-    if (!header) cells = cells.filter((cell) => cell && !cell.startsWith('#'));
+    if (!header) cells = cells.filter((cell) => cell && !COMMENT.test(cell));
     if (!cells.slice(names.length).some(Boolean)) return names.map((name, at) => [name, cells[at]]);
     throw new InputError(header ? 'more cells than the header has' : 'several cells, but no header such as model,gpu');
   };
@@ -132,7 +134,8 @@ function readRow(raw: RawRow, rules: ListRules, ignored: Set<string>): Row {
 /** Every row of a list, or an InputError that names the bad lines. */
 export function parseSubmissionList(text: string, rules: ListRules): Row[] {
   const lines = text.split(/\r\n|\r|\n/);
-  const rawRows = /^\s*(\{|\[\s*(\{|"|$))/.test(lines.find(isContent) ?? '') ? jsonRows(lines) : tableRows(lines);
+  const isJson = lines.slice(0, HEADER_WITHIN_LINES).some((line) => /^\s*(\[\s*)?\{\s*("|$)/.test(line));
+  const rawRows = isJson ? jsonRows(lines) : tableRows(lines);
   if (rawRows.length > MAX_ROWS) throw tooManyRows();
 
   const rows: Row[] = [];

@@ -22,6 +22,10 @@ test.each([
   ['tabs and short rows', 'model\tgpu\tmax_model_len\norg/a\tMetaX_c-500\t8192\norg/b'],
   ['other letter case and spacing', ' Model , GPU ,Max Model Len\norg/a , metax_C-500, 8192\norg/b,,'],
   ['a title, blank rows and comments', `Models, for "May\n,,\n${CLEAN.replace('org/b', ',,\n\n# later\norg/b')},,`],
+  [
+    'a column of row numbers',
+    '# by model, then GPU, model\n#,model,gpu,max_model_len\n1,org/a,MetaX_c-500,8192\n2,org/b',
+  ],
   ['a title that is also a column name', `Models\n\n${CLEAN}`],
   [
     'quotes, a grouped number and a column of notes',
@@ -49,6 +53,7 @@ test.each([
   ],
   ['model,max_model_len\norg/a,4.096', /^line 2: max_model_len "4.096"/],
   ['model,gpu\n,MetaX_c-500', /^line 2: model/],
+  ['model,cards\n#REF!,2', /^line 2: .#REF!. is not a model/],
   ['model,card\norg/a,2', /did you mean cards/],
   ['model,gpu,target_gpu\norg/a,Biren_166m,MetaX_c-500', /two columns give the gpu/],
   ['model,gpu\norg/a,Biren_166m,2', /^line 2: more cells than the header/],

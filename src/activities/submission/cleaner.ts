@@ -6,7 +6,7 @@ import { platformGpuTable } from '../../domain/gpus';
 import type { Room } from '../../domain/submission/dispatch';
 import type { Submission } from '../../domain/submission/ledger';
 import { isoTime } from '../../domain/time';
-import { ServiceError } from '../../runtime/service-error';
+import { missingIfPermanent } from '../../runtime/service-error';
 import type { Settings } from '../../runtime/settings/schema';
 import { fetchProfile, fetchSize } from '../cleanup/hub-facts';
 import type { Services } from '../services';
@@ -23,11 +23,6 @@ export function roomOf({ accounts, cleanup }: Settings, account: string, usedSlo
   const activeTaskCap = accounts.find(({ name }) => name === account)?.activeTaskCap ?? 0;
   const { capacity, threshold } = accountLimits(activeTaskCap, usedSlots, cleanup.reservedSlots);
   return { account, freeSlots: Math.max(capacity, observedCap) - usedSlots, unreservedSlots: threshold - usedSlots };
-}
-
-/** What the cleaner could never read, it could never hold against the task. */
-function missingIfPermanent(error: unknown): undefined {
-  if (!(error instanceof ServiceError) || error.isTransient) throw error;
 }
 
 /** Gives the reason, if any, for which cleanup would stop this submission. `repositoryBytes` may spare a request. */
