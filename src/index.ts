@@ -1,1 +1,47 @@
-export {};
+// For programs that start modelyard's workflows with their own Temporal client. It loads nothing at run time.
+import type { QueryDefinition, SignalDefinition } from '@temporalio/common';
+import type { CleanupApproval, CleanupInput } from './domain/cleanup/input';
+import type { CleanupResult, PlanUnderReview } from './domain/cleanup/report';
+import type { EvaluationInput } from './domain/fit/input';
+import type { EvaluationResult } from './domain/fit/report';
+import type { SyncInput, SyncResult } from './domain/history/sync';
+import type { Progress } from './domain/progress';
+import type { StageInput, StageReport } from './domain/staging/request';
+import type { SubmitResult } from './domain/submission/report';
+import type { submitModels } from './workflows/submission/submit-models';
+import type { cleanupQueue } from './workflows/cleanup/cleanup-queue';
+import type { evaluateModels } from './workflows/fit/evaluate-models';
+import type { syncHistory } from './workflows/history/sync-history';
+import type { stageModels } from './workflows/staging/stage-models';
+
+/** By workflow type: `client.workflow.execute<Workflows['cleanupQueue']>('cleanupQueue', ...)`. */
+export interface Workflows {
+  cleanupQueue: typeof cleanupQueue;
+  submitModels: typeof submitModels;
+  syncHistory: typeof syncHistory;
+  evaluateModels: typeof evaluateModels;
+  stageModels: typeof stageModels;
+}
+
+export type SubmitInput = Omit<NonNullable<Parameters<typeof submitModels>[0]>, 'itemsId'>;
+export type { CleanupApproval, CleanupInput, CleanupResult, PlanUnderReview };
+export type {
+  EvaluationInput,
+  EvaluationResult,
+  Progress,
+  StageInput,
+  StageReport,
+  SubmitResult,
+  SyncInput,
+  SyncResult,
+};
+
+export const DEFAULT_TASK_QUEUE = 'modelyard';
+
+/** Every workflow answers it. */
+export const progressQuery = { type: 'query', name: 'progress' } as QueryDefinition<Progress>;
+
+/** These three are for a cleanup under review. */
+export const planQuery = { type: 'query', name: 'plan' } as QueryDefinition<PlanUnderReview>;
+export const approveSignal = { type: 'signal', name: 'approve' } as SignalDefinition<[CleanupApproval?]>;
+export const rejectSignal = { type: 'signal', name: 'reject' } as SignalDefinition;

@@ -1,3 +1,4 @@
+import { hostname } from 'node:os';
 import { NativeConnection, Runtime, Worker, type WorkerOptions } from '@temporalio/worker';
 import { createCleanupActivities } from './activities/cleanup';
 import { createDocumentActivities } from './activities/documents';
@@ -8,6 +9,8 @@ import type { Services } from './activities/services';
 import { createStagingActivities } from './activities/staging';
 import { createVolumeQueues } from './activities/staging/volume-queues';
 import { createSubmissionActivities } from './activities/submission';
+import { durationMs } from './domain/duration';
+import { workerIdentity } from './domain/operations/identity';
 import { createHubs } from './hubs';
 import { Platform } from './platform/platform';
 import { Http } from './runtime/http';
@@ -55,15 +58,22 @@ export const createActivities = (services: Services): object => ({
   ...createStagingActivities(services),
 });
 
+const PROMETHEUS_NAMING = { countersTotalSuffix: true, unitSuffix: true, useSecondsForDurations: true };
+/** What an activity gets to wind up in, once it has been cancelled at the end of the grace time. */
+const WIND_UP_MS = 10_000;
+
 /** Once a process, before its first worker. Signals are left to the caller. */
-export function installRuntime(log: Logger): void {
+export function installRuntime(log: Logger, metricsAddress?: string): void {
   const at = (level: 'trace' | 'debug' | 'info' | 'warn' | 'error') => (message: string, fields?: object) =>
     log[level](fields ?? {}, message);
   const levels = { trace: at('trace'), debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') };
   Runtime.install({
     logger: { ...levels, log: (level, message, fields) => at(level.toLowerCase() as 'info')(message, fields) },
     shutdownSignals: [],
-    telemetryOptions: { logging: { filter: { core: 'WARN', other: 'ERROR' }, forward: {} } },
+    telemetryOptions: {
+      logging: { filter: { core: 'WARN', other: 'ERROR' }, forward: {} },
+      ...(metricsAddress && { metrics: { prometheus: { bindAddress: metricsAddress, ...PROMETHEUS_NAMING } } }),
+    },
   });
 }
 
@@ -72,21 +82,24 @@ export async function startWorker(
   services: Services,
   target: TemporalTarget,
   overrides: Partial<WorkerOptions> = {},
+  { volumesOnly = false } = {},
 ): Promise<RunningWorker> {
   const connection = await NativeConnection.connect(target.connection).catch((error: unknown) => {
     throw unreachable(target, error);
   });
+  const graceMs = durationMs(services.settings.worker.shutdownGrace);
   const shared = {
+    identity: workerIdentity(process.pid, hostname(), services.store.id),
     connection,
     namespace: target.namespace,
     interceptors: { activity: [activityInterceptor(services.store.id)] },
     // Progress and cancellation both travel with heartbeats.
     maxHeartbeatThrottleInterval: '500ms',
     defaultHeartbeatThrottleInterval: '500ms',
-    shutdownGraceTime: '15s',
-    shutdownForceTime: '25s',
+    shutdownGraceTime: graceMs,
+    shutdownForceTime: graceMs + WIND_UP_MS,
   } satisfies Partial<WorkerOptions>;
-  const workers = await Promise.all([
+  const createMain = (): Promise<Worker> =>
     Worker.create({
       ...shared,
       taskQueue: services.settings.taskQueue,
@@ -97,7 +110,9 @@ export async function startWorker(
       // How long a run waits for a dead worker before another takes it.
       stickyQueueScheduleToStartTimeout: '3s',
       ...overrides,
-    }),
+    });
+  const workers = await Promise.all([
+    ...(volumesOnly ? [] : [createMain()]),
     ...createVolumeQueues(services).map((queue) => Worker.create({ ...shared, ...queue })),
   ]);
 

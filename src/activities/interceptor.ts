@@ -36,7 +36,7 @@ function toFailure(error: unknown): Error {
 /** Refuses the work of runs that belong to another store, and tells Temporal which failures are worth a retry. */
 export const activityInterceptor =
   (storeId: string): ActivityInterceptorsFactory =>
-  () => ({
+  (context) => ({
     inbound: {
       async execute(input, next) {
         const header = input.headers[STORE_ID_HEADER];
@@ -52,7 +52,13 @@ export const activityInterceptor =
         try {
           return await next(input);
         } catch (error) {
-          throw toFailure(error);
+          const failure = toFailure(error);
+          if (failure instanceof ApplicationFailure) {
+            context.metricMeter
+              .createCounter('modelyard_activity_failures', undefined, 'Failed attempts of activities, by cause')
+              .add(1, { cause: failure.type ?? 'Error' });
+          }
+          throw failure;
         }
       },
     },

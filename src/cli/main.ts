@@ -6,6 +6,7 @@ import { registerDemo } from './commands/demo';
 import { registerEvaluate } from './commands/evaluate';
 import { registerExplain } from './commands/explain';
 import { registerHistory } from './commands/history';
+import { registerOperations } from './commands/operations';
 import { registerPause } from './commands/pause';
 import { registerServe } from './commands/serve';
 import { registerStage } from './commands/stage';
@@ -26,6 +27,7 @@ const COMMANDS = [
   registerEvaluate,
   registerStage,
   registerVolume,
+  registerOperations,
   registerServe,
   registerDemo,
 ];

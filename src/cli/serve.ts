@@ -1,14 +1,13 @@
-import { InputError } from '../domain/errors';
-import { createLogger } from '../runtime/logger';
-import { readCredentials } from '../runtime/settings/credentials';
+import { InputError, parseInput } from '../domain/errors';
+import { listenSchema } from '../domain/operations/settings';
 import { loadSettings } from '../runtime/settings/load';
 import type { Settings } from '../runtime/settings/schema';
 import { type EmbeddedServer, freePort } from '../runtime/temporal/embedded-server';
 import { findStateServer, tryStartStateServer } from '../runtime/temporal/state-server';
 import { localTarget, type TemporalTarget } from '../runtime/temporal/target';
-import { installRuntime, openServices, startWorker } from '../worker';
-import type { Handler, Outcome } from './command';
+import type { GlobalFlags, Handler, Outcome } from './command';
 import { runningTarget } from './open-session';
+import { runWorker } from './operations/run-worker';
 import { interrupted } from './signals';
 import { say } from './terminal';
 
@@ -17,24 +16,19 @@ interface Ports {
   uiPort?: number;
 }
 
+interface WorkerFlags {
+  listen?: string;
+  volumesOnly?: boolean;
+}
+
 const DEFAULT_PORT = 7233;
 const DEFAULT_UI_PORT = 8233;
-const STOPPED: Outcome = { json: { stopped: true }, text: () => '' };
+export const STOPPED: Outcome = { json: { stopped: true }, text: () => '' };
 
 async function choosePort(flag: string, asked: number | undefined, preferred: number): Promise<number> {
   if (asked === undefined) return freePort(preferred);
   if ((await freePort(asked).catch(() => undefined)) === asked) return asked;
   throw new InputError(`${flag}: ${asked} is not a free port`);
-}
-
-/** Runs a worker for as long as `work` takes. */
-async function serve(settings: Settings, target: TemporalTarget, logLevel: string, work: () => Promise<void>) {
-  installRuntime(createLogger(logLevel));
-  const services = await openServices(settings, await readCredentials(settings));
-  const worker = await startWorker(services, target);
-  await Promise.race([work(), worker.ended]);
-  await worker.stop();
-  await services.close();
 }
 
 /** Runs the state folder's server, its UI and a worker for as long as `work` takes. */
@@ -53,7 +47,7 @@ export async function whileUp(
   }
   try {
     await Promise.race([
-      serve(settings, localTarget(server.address), options.logLevel, () => work(server)),
+      runWorker({ settings, target: localTarget(server.address), logLevel: options.logLevel }, () => work(server)),
       server.crashed,
     ]);
   } finally {
@@ -61,8 +55,15 @@ export async function whileUp(
   }
 }
 
-export const up: Handler<Ports> = async (_args, flags) => {
-  const settings = await loadSettings(flags.config);
+export async function settingsWith({ config, listen, volumesOnly }: GlobalFlags & WorkerFlags): Promise<Settings> {
+  const settings = await loadSettings(config);
+  if (listen !== undefined) settings.worker.listen = parseInput(listenSchema, listen, '--listen');
+  settings.worker.volumesOnly ||= volumesOnly ?? false;
+  return settings;
+}
+
+export const up: Handler<Ports & WorkerFlags> = async (_args, flags) => {
+  const settings = await settingsWith(flags);
   await whileUp(settings, { ...flags, logLevel: 'warn' }, ({ address, uiUrl }) => {
     say(`Temporal is at ${address}, and its UI at ${uiUrl}`);
     say(`A worker serves the task queue ${settings.taskQueue}. Ctrl-C stops both.`);
@@ -71,9 +72,12 @@ export const up: Handler<Ports> = async (_args, flags) => {
   return STOPPED;
 };
 
-export const worker: Handler = async (_args, flags) => {
-  const settings = await loadSettings(flags.config);
-  const target = runningTarget(settings) ?? localTarget(`127.0.0.1:${DEFAULT_PORT}`);
-  await serve(settings, target, 'info', interrupted);
+/** The server that is named or already up, else Temporal's usual local address. */
+export const workerTarget = (settings: Settings): TemporalTarget =>
+  runningTarget(settings) ?? localTarget(`127.0.0.1:${DEFAULT_PORT}`);
+
+export const worker: Handler<WorkerFlags> = async (_args, flags) => {
+  const settings = await settingsWith(flags);
+  await runWorker({ settings, target: workerTarget(settings), logLevel: 'info' }, interrupted);
   return STOPPED;
 };

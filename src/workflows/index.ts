@@ -3,5 +3,6 @@ export * from './cleanup';
 export { readDocument, uploadDocument } from './documents';
 export * from './fit';
 export * from './history';
+export { pingWorker, unknownWorkflow as default } from './operations';
 export * from './staging';
 export * from './submission';

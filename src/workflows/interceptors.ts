@@ -1,16 +1,33 @@
+import type { SearchAttributePair } from '@temporalio/common';
 import {
   defaultPayloadConverter,
   type Headers,
+  upsertSearchAttributes,
   workflowInfo,
   type WorkflowInterceptorsFactory,
 } from '@temporalio/workflow';
+import { type Labelled, labelsOf, type SearchAttribute } from '../domain/operations/labels';
 import { STORE_ID_HEADER } from '../domain/store-header';
 
 // Each run has its own copy of this module.
 let storeHeader: Headers = {};
+let registered: SearchAttribute[] = [];
 
 export function carryStoreId(storeId: string): void {
   storeHeader = { [STORE_ID_HEADER]: defaultPayloadConverter.toPayload(storeId) };
+}
+
+function attributesOf(input: Labelled = {}): SearchAttributePair[] {
+  return registered
+    .map((name) => ({ key: { name, type: 'KEYWORD_LIST' as const }, value: labelsOf(input)[name] }))
+    .filter(({ value }) => value.length > 0);
+}
+
+/** Makes this run, and the children that it starts, searchable by those attributes that the server has. */
+export function labelRun(searchAttributes: SearchAttribute[], input: Labelled): void {
+  registered = searchAttributes;
+  const attributes = attributesOf(input);
+  if (attributes.length > 0) upsertSearchAttributes(attributes);
 }
 
 const withStoreId = <Input extends { headers: Headers }>(input: Input): Input => ({
@@ -36,7 +53,10 @@ export const interceptors: WorkflowInterceptorsFactory = () => ({
         const { taskQueue } = workflowInfo();
         return next((input.options.taskQueue ?? taskQueue) === taskQueue ? withStoreId(input) : input);
       },
-      startChildWorkflowExecution: (input, next) => next(withStoreId(input)),
+      startChildWorkflowExecution(input, next) {
+        const typedSearchAttributes = attributesOf(input.options.args[0] as Labelled | undefined);
+        return next(withStoreId({ ...input, options: { ...input.options, typedSearchAttributes } }));
+      },
       continueAsNew: (input, next) => next(withStoreId(input)),
     },
   ],

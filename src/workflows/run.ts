@@ -4,13 +4,16 @@ import {
   proxyActivities,
   setCurrentDetails,
   setHandler,
+  upsertMemo,
   workflowInfo,
 } from '@temporalio/workflow';
 import type { z } from 'zod';
 import type { DocumentActivities } from '../activities/documents';
+import { AWAITING_APPROVAL } from '../domain/cleanup/input';
 import { describeIssues, INVALID_INPUT } from '../domain/errors';
+import { AWAITS_APPROVAL_MEMO, type Labelled } from '../domain/operations/labels';
 import type { Progress } from '../domain/progress';
-import { carryStoreId } from './interceptors';
+import { carryStoreId, labelRun } from './interceptors';
 
 /** For activities that only read settings or use the store. The retries outlast a restart of the database. */
 export const STORE_ACTIVITY = {
@@ -18,7 +21,7 @@ export const STORE_ACTIVITY = {
   retry: { initialInterval: '500ms', maximumInterval: '10s', maximumAttempts: 10 },
 } as const;
 
-const { identifyStore } = proxyActivities<DocumentActivities>({ ...STORE_ACTIVITY, startToCloseTimeout: '10s' });
+export const { identifyStore } = proxyActivities<DocumentActivities>({ ...STORE_ACTIVITY, startToCloseTimeout: '10s' });
 
 const progressQuery = defineQuery<Progress>('progress');
 
@@ -30,6 +33,9 @@ export function setProgress(progress: Progress, markdown = ''): void {
   setHandler(progressQuery, () => progress);
   const headline = escapeMarkdown([progress.stage, progress.subject].filter(Boolean).join(': '));
   setCurrentDetails(`${headline}\n\n${markdown}`.trim());
+  const awaitsApproval = progress.stage === AWAITING_APPROVAL;
+  const hasChanged = awaitsApproval !== Boolean(workflowInfo().memo?.[AWAITS_APPROVAL_MEMO]);
+  if (hasChanged) upsertMemo({ [AWAITS_APPROVAL_MEMO]: awaitsApproval });
 }
 
 export const invalidInput = (message: string): ApplicationFailure =>
@@ -46,7 +52,9 @@ export function parseRunInput<Schema extends z.ZodType>(schema: Schema, input: u
 export async function beginRun<Schema extends z.ZodType>(schema: Schema, input: unknown): Promise<z.output<Schema>> {
   setProgress({ stage: 'starting' });
   const parsed = parseRunInput(schema, input);
-  carryStoreId(await identifyStore());
+  const { storeId, searchAttributes } = await identifyStore();
+  carryStoreId(storeId);
+  labelRun(searchAttributes, parsed as Labelled);
   return parsed;
 }
 

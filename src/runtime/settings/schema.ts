@@ -5,6 +5,12 @@ import { evaluationSettingsSchema } from '../../domain/fit/settings';
 import { gpuSchema } from '../../domain/gpus';
 import { historySettingsSchema } from '../../domain/history/settings';
 import { hubNameSchema } from '../../domain/model-reference';
+import {
+  schedulesSchema,
+  timeZoneSchema,
+  webhookSettingsSchema,
+  workerSettingsSchema,
+} from '../../domain/operations/settings';
 import { emptyWhenBlank, section } from '../../domain/settings-section';
 import { stagingSettingsSchema } from '../../domain/staging/settings';
 import { replyRuleSchema } from '../../domain/submission/reply-rule';
@@ -17,16 +23,6 @@ export const endpointSchema = z
   .transform((url) => url.replace(/\/+$/, ''));
 
 export const storeUrlSchema = z.string().regex(/^postgres(ql)?:\/\//, 'expected postgres://..., or null for SQLite');
-
-function isTimeZone(timeZone: string): boolean {
-  try {
-    return Boolean(new Intl.DateTimeFormat('en', { timeZone }));
-  } catch {
-    return false;
-  }
-}
-
-export const timeZoneSchema = text.refine(isTimeZone, 'expected a time zone such as Asia/Shanghai or UTC');
 
 export const accountSchema = z
   .strictObject({
@@ -72,6 +68,9 @@ export const settingsSchema = section({
   history: historySettingsSchema,
   staging: stagingSettingsSchema,
   evaluation: evaluationSettingsSchema,
+  schedules: schedulesSchema,
+  worker: workerSettingsSchema,
+  webhook: webhookSettingsSchema,
 });
 
 export type Settings = z.output<typeof settingsSchema> & {

@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import getPort from 'get-port';
+import { SEARCH_ATTRIBUTES } from '../../domain/operations/labels';
 import { findTemporalCli } from './find-cli';
 
 export interface EmbeddedServerOptions {
@@ -8,8 +9,10 @@ export interface EmbeddedServerOptions {
   databasePath?: string;
   /** Absent: any free port. */
   port?: number;
-  /** Absent: no web UI. */
+  /** Absent: no web UI, and so no need of search attributes. */
   uiPort?: number;
+  /** For a server that is started only to be read. */
+  withoutSchedules?: boolean;
   say?: (message: string) => void;
 }
 
@@ -35,13 +38,15 @@ const DYNAMIC_CONFIG = [
   'frontend.enableServerVersionCheck=false',
 ];
 
-function serverArguments(port: number, { databasePath, uiPort }: EmbeddedServerOptions): string[] {
+function serverArguments(port: number, { databasePath, uiPort, withoutSchedules }: EmbeddedServerOptions): string[] {
   const pragmas = ['--sqlite-pragma', 'journal_mode=WAL', '--sqlite-pragma', 'synchronous=NORMAL'];
+  const attributes = SEARCH_ATTRIBUTES.flatMap((name) => ['--search-attribute', `${name}=KeywordList`]);
+  const config = [...DYNAMIC_CONFIG, ...(withoutSchedules ? ['worker.enableScheduler=false'] : [])];
   return [
     ...['server', 'start-dev', '--ip', HOST, '--port', String(port), '--log-level', 'error'],
-    ...(uiPort ? ['--ui-port', String(uiPort)] : ['--headless']),
+    ...(uiPort ? ['--ui-port', String(uiPort), ...attributes] : ['--headless']),
     ...(databasePath ? ['--db-filename', databasePath, ...pragmas] : []),
-    ...DYNAMIC_CONFIG.flatMap((value) => ['--dynamic-config-value', value]),
+    ...config.flatMap((value) => ['--dynamic-config-value', value]),
   ];
 }
 

@@ -1,0 +1,144 @@
+import { constants, existsSync } from 'node:fs';
+import { access, statfs } from 'node:fs/promises';
+import { dirname, resolve } from 'node:path';
+import { hubNameSchema, type HubName } from '../../domain/model-reference';
+import { countOf, formatBytes, GIB } from '../../domain/numbers';
+import { checkScheduleInputs } from '../../domain/operations/schedules';
+import { createHubs } from '../../hubs';
+import type { Hub } from '../../hubs/hub';
+import type { AccountClient } from '../../platform/account-client';
+import { Platform } from '../../platform/platform';
+import { Http } from '../../runtime/http';
+import { redact } from '../../runtime/secrets';
+import { ServiceError } from '../../runtime/service-error';
+import { readCredentials } from '../../runtime/settings/credentials';
+import { loadSettings, settingsPath } from '../../runtime/settings/load';
+import type { Settings } from '../../runtime/settings/schema';
+import { openStore } from '../../store/store';
+import { defaultRoot, namedRoots } from '../../volume/roots';
+import type { Handler } from '../command';
+import { paint, plain } from '../terminal';
+import { type Check, check, failed, type Finding, ok, warning } from './checks';
+import { checkTemporal } from './temporal-checks';
+import { readWebhookUrl } from './webhook';
+
+const STYLES = { ok: 'green', warning: 'yellow', failed: 'red' } as const;
+const HUB_VARIABLES = { huggingface: 'HF_TOKEN', modelscope: 'MODELSCOPE_API_TOKEN' };
+/** Any answer about it will do, even that it is not there. */
+const PROBED_MODEL = 'Qwen/Qwen3-8B';
+
+const isRefusal = (error: unknown): boolean => error instanceof ServiceError && error.kind === 'unauthorized';
+
+async function checkSettings(settings: Settings, path: string | undefined): Promise<Finding> {
+  const { submission, staging, evaluation, baseDir } = settings;
+  checkScheduleInputs(settings.schedules, submission.lists);
+  const files = [...Object.values(submission.templates), ...Object.values(submission.lists)];
+  for (const file of [...files, staging.profiles, evaluation.catalog]) {
+    if (file) await access(resolve(baseDir, file), constants.R_OK);
+  }
+  const webhook = (await readWebhookUrl(settings)) ? ', with a webhook' : '';
+  const detail = `${path ?? 'no file, so the defaults'}${webhook}`;
+  if (settings.platform.strategyId) return ok(detail);
+  return warning(`${detail}; no strategy id, so nothing can be submitted`, 'Set platform.strategyId or STRATEGY_ID.');
+}
+
+async function checkAccount(account: AccountClient, source: string): Promise<Finding> {
+  try {
+    return ok(`the token is accepted; ${countOf((await account.listActiveTasks()).length, 'active task')}`);
+  } catch (error) {
+    if (!isRefusal(error)) throw error;
+    return failed(account.hasToken ? 'the platform refuses its token' : 'it has no usable token', `Set ${source}.`);
+  }
+}
+
+async function checkHub(hub: Hub): Promise<Finding> {
+  try {
+    const token = await hub.checkAccess();
+    if (token === 'accepted') return ok(`${hub.endpoint} accepts the token`);
+    await hub.pinRevision({ repository: PROBED_MODEL }).catch((error: unknown) => {
+      if (!(error instanceof ServiceError) || error.isTransient) throw error;
+    });
+    return ok(`${hub.endpoint} answers; ${token === 'anonymous' ? 'no token is set' : 'it cannot check the token'}`);
+  } catch (error) {
+    if (!isRefusal(error)) throw error;
+    return failed(`${hub.endpoint} refuses the token`, `Correct ${HUB_VARIABLES[hub.name]}, or unset it.`);
+  }
+}
+
+const nearestFolder = (path: string): string => (existsSync(path) ? path : nearestFolder(dirname(path)));
+
+async function checkDisk(path: string, minFreeGiB: number, fix: string): Promise<Finding> {
+  const folder = nearestFolder(path);
+  await access(`${folder}/`, constants.W_OK);
+  const { bavail, bsize } = await statfs(folder);
+  const detail = `${path} has ${formatBytes(bavail * bsize)} free`;
+  return bavail * bsize >= minFreeGiB * GIB ? ok(detail) : warning(`${detail}, less than ${minFreeGiB} GiB`, fix);
+}
+
+function checkDisks(settings: Settings): Promise<Check>[] {
+  const unwritable = (key: string): string => `Let this user write there, or change ${key}.`;
+  const volumes = [['(default)', defaultRoot(settings)] as const, ...namedRoots(settings)];
+  return [
+    check('state folder', unwritable('stateDir'), () =>
+      checkDisk(settings.stateDir, 1, 'Make room, or change stateDir.'),
+    ),
+    ...volumes.map(([name, root]) =>
+      check(`volume ${name}`, unwritable('staging.root or staging.volumes'), () =>
+        checkDisk(root, settings.staging.minFreeGiB, 'Nothing can be staged: make room, or lower staging.minFreeGiB.'),
+      ),
+    ),
+  ];
+}
+
+async function checkServices(settings: Settings): Promise<Check[]> {
+  const { accounts, hubTokens } = await readCredentials(settings);
+  const http = new Http();
+  const platform = new Platform(http, settings.platform, accounts);
+  const connection = (name: HubName) => ({ ...settings.hubs[name], token: hubTokens[name] });
+  const hubs = createHubs(http, { huggingface: connection('huggingface'), modelscope: connection('modelscope') });
+  const unreachable = (key: string): string => `Check ${key}, the network and HTTPS_PROXY.`;
+  return Promise.all([
+    ...accounts.map(({ name, source }) =>
+      check(`account ${name}`, unreachable('platform.baseUrl'), () => checkAccount(platform.account(name), source)),
+    ),
+    ...hubNameSchema.options.map((name) =>
+      check(name, unreachable(`hubs.${name}.endpoint`), () => checkHub(hubs[name])),
+    ),
+  ]);
+}
+
+async function checkStoreAndTemporal(settings: Settings): Promise<Check[]> {
+  const { url } = settings.store;
+  let storeId: string | undefined;
+  const fix = url ? 'Start PostgreSQL, create the database, or correct store.url.' : 'Check stateDir and its store.db.';
+  const store = await check('store', fix, async () => {
+    const opened = await openStore(settings);
+    await opened.close();
+    storeId = opened.id;
+    return ok(`${url ? redact(url) : 'SQLite'}, id ${storeId}`);
+  });
+  return [store, ...(await checkTemporal(settings, storeId))];
+}
+
+function render(checks: Check[]): string {
+  const width = Math.max(...checks.map(({ name }) => name.length));
+  const lines = checks.flatMap(({ name, status, detail, fix }) => [
+    `${paint(STYLES[status], status.padEnd(7))}  ${plain(`${name.padEnd(width)}  ${detail}`)}`,
+    ...(fix ? [`${'fix:'.padStart(width + 9)}  ${plain(fix)}`] : []),
+  ]);
+  return lines.join('\n');
+}
+
+export const doctor: Handler = async (_args, flags) => {
+  const settings = await loadSettings(flags.config);
+  const path = settingsPath(flags.config);
+  const groups = await Promise.all([
+    check('settings', `Correct ${path ?? 'the environment'}.`, () => checkSettings(settings, path)),
+    checkStoreAndTemporal(settings),
+    checkServices(settings),
+    ...checkDisks(settings),
+  ]);
+  const checks = groups.flat();
+  const healthy = checks.every(({ status }) => status !== 'failed');
+  return { json: { healthy, checks }, text: () => render(checks), failed: !healthy };
+};

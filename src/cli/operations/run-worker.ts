@@ -1,0 +1,77 @@
+import { InputError } from '../../domain/errors';
+import { createLogger, type Logger } from '../../runtime/logger';
+import { type Credentials, readCredentials } from '../../runtime/settings/credentials';
+import type { Settings } from '../../runtime/settings/schema';
+import { freePort } from '../../runtime/temporal/embedded-server';
+import type { TemporalTarget } from '../../runtime/temporal/target';
+import { installRuntime, openServices, startWorker } from '../../worker';
+import { connectNamespace } from './connect';
+import { serveHealth } from './health';
+import { StoreGuard } from './one-store';
+import { watch } from './watch';
+import { readWebhookUrl } from './webhook';
+
+interface WorkerRun {
+  settings: Settings;
+  target: TemporalTarget;
+  logLevel: string;
+  /** Default: those of the settings and the environment. */
+  credentials?: Credentials;
+}
+
+/** A host of a volume needs no shared store, since staging uses none. */
+async function servesVolumesOnly({ worker, staging }: Settings, guard: StoreGuard, log: Logger): Promise<boolean> {
+  const hasVolumes = Object.keys(staging.volumes).length > 0;
+  if (worker.volumesOnly && !hasVolumes) throw new InputError('worker.volumesOnly: staging.volumes names no volume');
+  if (worker.volumesOnly) return true;
+  const conflict = await guard.conflictBeforePolling();
+  if (conflict && !hasVolumes) throw new Error(conflict);
+  if (conflict) log.warn(`serving only the named volumes, because ${conflict}`);
+  return conflict !== undefined;
+}
+
+/** Runs a worker that stays, with its health, metrics and webhook, for as long as `work` takes. */
+export async function runWorker(run: WorkerRun, work: () => Promise<void>): Promise<void> {
+  const { settings, target } = run;
+  const { taskQueue } = settings;
+  const { listen } = settings.worker;
+  const log = createLogger(run.logLevel);
+  const credentials = run.credentials ?? (await readCredentials(settings));
+  const webhookUrl = await readWebhookUrl(settings);
+  const exporterAddress = listen ? `127.0.0.1:${await freePort()}` : undefined;
+  installRuntime(log, exporterAddress);
+
+  const services = await openServices(settings, credentials);
+  const { store } = services;
+  const client = await connectNamespace(target);
+  const guard = new StoreGuard(client, taskQueue, store.id);
+  const volumesOnly = await servesVolumesOnly(settings, guard, log);
+
+  let phase = 'starting';
+  const checks = {
+    worker: () => (phase === 'running' ? Promise.resolve() : Promise.reject(new Error(phase))),
+    temporal: () => client.withDeadline(Date.now() + 3000, () => client.workflowService.getSystemInfo({})),
+    store: () => store.pauses.inForce(Date.now()),
+  };
+  const health = listen && exporterAddress ? await serveHealth(listen, checks, exporterAddress) : undefined;
+  const worker = await startWorker(services, target, {}, { volumesOnly });
+  const stopping = new AbortController();
+  const watching = volumesOnly ? [] : [watch({ settings, store, client, guard, webhookUrl, log }, stopping.signal)];
+  try {
+    // Before the log says so, since `work` is what listens for SIGTERM.
+    const working = work();
+    phase = 'running';
+    const volumes = Object.keys(settings.staging.volumes);
+    log.info({ address: target.connection.address, taskQueue, volumes, storeId: store.id, listen }, 'worker started');
+    for (const { problem } of credentials.accounts) if (problem && !volumesOnly) log.info(problem);
+    await Promise.race([working, worker.ended, ...watching]);
+  } finally {
+    phase = 'stopping';
+    log.info(`worker stopping: running activities have ${settings.worker.shutdownGrace} to finish`);
+    stopping.abort();
+    await worker.stop();
+    health?.close();
+    await services.close();
+    log.info('worker stopped');
+  }
+}

@@ -1,0 +1,16 @@
+import { ApplicationFailure, workflowInfo } from '@temporalio/workflow';
+import { INVALID_INPUT } from '../../domain/errors';
+import { identifyStore, setProgress } from '../run';
+
+/** Shows that a worker is alive, which the server's list of pollers does not, and gives the id of its store. */
+export async function pingWorker(): Promise<string> {
+  setProgress({ stage: 'answering' });
+  return (await identifyStore()).storeId;
+}
+
+/** Runs in place of a type that does not exist, which would otherwise hang. */
+export function unknownWorkflow(): Promise<never> {
+  const known = 'cleanupQueue, submitModels, syncHistory, evaluateModels or stageModels';
+  const message = `workflow type: there is no ${workflowInfo().workflowType}; start ${known}`;
+  return Promise.reject(ApplicationFailure.nonRetryable(message, INVALID_INPUT));
+}

@@ -1,0 +1,110 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { checkScheduleInputs } from '../../src/domain/operations/schedules';
+import { loadSettings } from '../../src/runtime/settings/load';
+import { freePort } from '../../src/runtime/temporal/embedded-server';
+import { temporaryFolder } from '../support/cleanups';
+import { runCli, sharedTemporal, startCli } from '../support/cli';
+import { eventually } from '../support/eventually';
+import { createWorld } from '../support/world';
+import { addDoomedTasks, READY, stoppedIds } from './support';
+
+const byName = ({ json }) => Object.fromEntries(json.checks.map(({ name, ...check }) => [name, check]));
+
+test('init writes the defaults, as comments that work once uncommented, and overwrites nothing', async () => {
+  const world = { folder: temporaryFolder(), env: {} };
+  const path = join(world.folder, 'modelyard.yaml');
+  expect((await runCli(world, ['init'])).code).toBe(0);
+  const written = await loadSettings(path, {});
+
+  writeFileSync(path, readFileSync(path, 'utf8').replace(/^( *)# /gm, '$1'));
+  expect((await runCli(world, ['init'])).stderr).toContain('exists already');
+  const { schedules, submission, ...others } = await loadSettings(path, {});
+  expect({ ...others, schedules: {}, submission: { ...submission, lists: {} } }).toEqual(written);
+  expect(Object.keys(schedules)).toEqual(['sync', 'nightly-cleanup']);
+  checkScheduleInputs(schedules, submission.lists);
+});
+
+test('doctor passes a sound installation', async () => {
+  const result = await runCli(await createWorld(READY), ['doctor', '--json']);
+  expect(result.code).toBe(0);
+  expect(byName(result)).toMatchObject({
+    ...{ settings: { status: 'ok' }, store: { status: 'ok' }, temporal: { status: 'ok' } },
+    ...{ 'account main': { status: 'ok' }, huggingface: { status: 'ok' }, modelscope: { status: 'ok' } },
+  });
+});
+
+test('doctor finds every fault in one run, says how to fix each, and shows no secret', async () => {
+  const world = await createWorld({ accounts: ['main', 'refused', 'unset'] });
+  writeFileSync(join(world.folder, 'a-file'), '');
+  world.hubs.modelscope.addFault({ answer: { status: 503 } });
+  world.hubs.settings.token = 'the-right-one';
+  world.configure({
+    store: { url: `postgres://me:hush-hush@127.0.0.1:${await freePort()}/modelyard` },
+    submission: { lists: { wanted: 'absent.csv' } },
+    staging: { minFreeGiB: 1e9, volumes: { blocked: 'a-file/models' } },
+  });
+  const env = { ...sharedTemporal, TOKEN_2: 'hush-hush-2', TOKEN_3: '', HF_TOKEN: 'hush-hush-3' };
+  const result = await runCli(world, ['doctor', '--json'], env);
+  const finding = (status, fix) => ({ status, fix: expect.stringContaining(fix) });
+
+  expect(result.code).toBe(1);
+  expect(byName(result)).toMatchObject({
+    settings: { status: 'failed', detail: expect.stringContaining('absent.csv') },
+    store: finding('failed', 'store.url'),
+    temporal: finding('warning', 'search-attribute create --name ModelyardAccount'),
+    workers: finding('failed', 'modelyard worker'),
+    'account main': { status: 'ok' },
+    'account refused': finding('failed', 'TOKEN_2'),
+    'account unset': finding('failed', 'TOKEN_3'),
+    huggingface: finding('failed', 'HF_TOKEN'),
+    modelscope: finding('failed', 'hubs.modelscope.endpoint'),
+    'volume (default)': finding('warning', 'staging.minFreeGiB'),
+    'volume blocked': finding('failed', 'staging.volumes'),
+  });
+  expect(result.stdout + result.stderr).not.toContain('hush-hush');
+});
+
+test('with no server running, status shows a plan that was left waiting, and resumes nothing', async () => {
+  const world = await createWorld();
+  addDoomedTasks(world, [1]);
+  const left = startCli(world, ['cleanup', '--execute', '--review']);
+  await eventually(() => left.stderr.includes('modelyard approve'));
+  await eventually(async () => (await runCli(world, ['status', '--json'])).json.needsPerson.length === 1);
+  left.child.kill('SIGKILL');
+  await left.ended;
+
+  const { code, stdout } = await runCli(world, ['status']);
+  expect(stdout).toMatch(
+    /main +0 +1 +99 of 100 +ok[^]*modelyard approve cleanupQueue-[^]*No Temporal server is running/,
+  );
+  expect([code, stoppedIds(world)]).toEqual([0, []]);
+});
+
+test('status shows what it can when the platform and Temporal are down, and exits 1', async () => {
+  const world = await createWorld();
+  world.platform.addFault({ answer: { status: 502 } });
+  const { code, json } = await runCli(world, ['status', '--json'], {
+    TEMPORAL_ADDRESS: `127.0.0.1:${await freePort()}`,
+  });
+  expect(code).toBe(1);
+  expect(json).toMatchObject({
+    accounts: [{ slots: null, error: expect.stringContaining('502') }],
+    temporal: { error: expect.stringContaining('cannot reach Temporal') },
+    submissions: {},
+  });
+});
+
+test('the sandbox worker serves its own task queue, whatever the settings name', async () => {
+  const world = await createWorld();
+  const sandbox = startCli(world, ['sandbox'], sharedTemporal);
+  await eventually(() => sandbox.stderr.includes('serves the task queue modelyard-sandbox'));
+  const { json } = await runCli(world, ['cleanup', '--json'], {
+    ...sharedTemporal,
+    MODELYARD_TASK_QUEUE: 'modelyard-sandbox',
+  });
+  expect(json.cleanupCandidateCount).toBeGreaterThan(0);
+  expect(world.platform.requests).toEqual([]);
+  sandbox.child.kill('SIGTERM');
+  expect((await sandbox.ended).code).toBe(0);
+});
