@@ -37,7 +37,12 @@ async function hostileDesk() {
   };
   const updateTime = new Date().toISOString();
   await desk.import({ tasks: [1, 2, 3, 4].map((taskId) => ({ taskId, ...names, status: 'failed', updateTime })) });
-  const block = { ...names, targetGpu: names.gpuType, architectureSignature: hostile('signature') };
+  const block = {
+    framework: names.framework,
+    taskType: names.taskType,
+    targetGpu: names.gpuType,
+    architectureSignature: hostile('signature'),
+  };
   await desk.run(add, { file: desk.write(JSON.stringify([block])), note: hostile('note') });
   await desk.withStore(async (store) => {
     await store.findings.record([{ ...classifyLog(`OOMKilled ${hostile('log')}`), taskId: '1', readAtMs: Date.now() }]);
