@@ -1,5 +1,4 @@
-import { z } from 'zod';
-import { type Block, blockKey, blockSchema, signaturesOf } from '../../domain/blocks';
+import { type Block, blockKey, blockSchema, blocksFileSchema, signaturesOf } from '../../domain/blocks';
 import { durationMs, durationSchema } from '../../domain/duration';
 import { InputError } from '../../domain/errors';
 import { type KeptBlock, matchTypeOf } from '../../domain/history/learning';
@@ -21,12 +20,6 @@ interface BlockFlags {
   signature?: string;
 }
 type AddFlags = BlockFlags & { expires?: string; note?: string; file?: string };
-
-/** A list, or what `blocks list --json` prints. */
-const blocksFileSchema = z.preprocess(
-  (value) => (value && typeof value === 'object' && 'blocks' in value ? value.blocks : value),
-  z.array(blockSchema),
-);
 
 const outcomeOf = (blocks: KeptBlock[], caption: string): Outcome => ({
   json: { blocks: blocks.map((block) => ({ key: blockKey(block), ...block })) },
