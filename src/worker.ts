@@ -61,6 +61,11 @@ export const createActivities = (services: Services): object => ({
 const PROMETHEUS_NAMING = { countersTotalSuffix: true, unitSuffix: true, useSecondsForDurations: true };
 /** What an activity gets to wind up in, once it has been cancelled at the end of the grace time. */
 const WIND_UP_MS = 10_000;
+/**
+ * The SDK breaks off workflow code that runs for 5 s by the wall clock, which a paused or starved process also does,
+ * and Node does not survive that ("async hook stack has become corrupted"). The option is missing from the SDK's types.
+ */
+const PATIENT_WATCHDOG = { isolateExecutionTimeout: '1 hour' };
 
 /** Once a process, before its first worker. Signals are left to the caller. */
 export function installRuntime(log: Logger, metricsAddress?: string): void {
@@ -109,6 +114,7 @@ export async function startWorker(
       workflowFailureErrorTypes: { '*': ['Error'] },
       // How long a run waits for a dead worker before another takes it.
       stickyQueueScheduleToStartTimeout: '3s',
+      ...PATIENT_WATCHDOG,
       ...overrides,
     });
   const workers = await Promise.all([

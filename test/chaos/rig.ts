@@ -81,9 +81,10 @@ export class Rig {
       });
     }
     this.workerEnded = once(worker, 'close').then(([code, signal]) => {
-      if (workers.delete(worker)) this.onCrash(`the worker ended by itself (${code ?? signal}): ${output.slice(-300)}`);
+      if (workers.delete(worker))
+        this.onCrash(`the worker ended by itself (${code ?? signal}): ${output.slice(-1500)}`);
     });
-    await eventually(() => output.includes('RUNNING') || !workers.has(worker), START_TIMEOUT_MS);
+    await eventually(() => output.includes('worker started') || !workers.has(worker), START_TIMEOUT_MS);
   }
 
   async endWorker() {

@@ -34,13 +34,13 @@ export const SAFEGUARDS = {
     prevents: 'lost receipt',
     edits: [
       ['activities/cleanup/stopping.js', 'await store.receipts.recordSending(order, batch);', ''],
-      ['activities/cleanup/stopping.js', 'const after =', 'await store.receipts.recordSending(order, batch); $&'],
+      ['activities/cleanup/stopping.js', 'if (error && [', 'await store.receipts.recordSending(order, batch); $&'],
     ],
   },
   'open-receipts': {
     prevents: 'lost receipt',
     against: /kill worker at stop/,
-    edits: [['activities/cleanup/read-queues.js', 'sentMs <= readMs', 'false']],
+    edits: [['activities/cleanup/read-queues.js', 'readMs < receipt.sentMs', 'true || $&']],
   },
   'steady-listing': {
     prevents: 'false receipt',
