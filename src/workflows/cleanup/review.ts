@@ -19,18 +19,17 @@ const rejectSignal = defineSignal('reject');
 
 const ROWS_IN_UI = 200;
 
+/** A list, since the UI squeezes a table's cells together. */
 function asMarkdown({ cleanupCandidateCount, cleanupCandidates, accountNames }: PlanUnderReview): string {
   const rows = cleanupCandidates.slice(0, ROWS_IN_UI).map((candidate) => {
     const { accountIndex, taskId, modelId, gpuType, status } = candidate;
     const { rule, numbers } = explainStop(candidate);
-    const cells = [accountNames[accountIndex - 1], taskId, modelId, gpuType, status, `${rule}: ${numbers}`];
-    return `| ${cells.map((cell) => escapeMarkdown(String(cell))).join(' | ')} |`;
+    const task = `${modelId} on ${gpuType} (${accountNames[accountIndex - 1]}, ${status})`;
+    return `- **${taskId}** ${escapeMarkdown(`${task}, ${rule}: ${numbers}`)}`;
   });
   return [
     `This run would stop ${countOf(cleanupCandidateCount, 'task')}. Send the signal \`approve\` ` +
       '(optionally with `{"except": [task ids]}`) or `reject`. The query `plan` has the details.\n',
-    '| Account | Task | Model | GPU | Status | Why |',
-    '| --- | --- | --- | --- | --- | --- |',
     ...rows,
     ...(cleanupCandidateCount > ROWS_IN_UI ? [`\nThese are the first ${ROWS_IN_UI}.`] : []),
   ].join('\n');
