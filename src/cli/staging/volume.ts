@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { InputError, messageOf } from '../../domain/errors';
-import { countOf, formatBytes, sum } from '../../domain/numbers';
+import { countOf, formatBytes, MIB, sum } from '../../domain/numbers';
 import { createHubs } from '../../hubs';
 import { Http } from '../../runtime/http';
 import { readCredentials } from '../../runtime/settings/credentials';
@@ -15,6 +15,9 @@ import { withSession } from '../open-session';
 import { progressView } from '../progress-view';
 import { type Cell, plain, table } from '../terminal';
 import { settingsFor } from './stage';
+
+/** Before this, the rate is that of the first small files, and the time left is absurd. */
+const WORTH_SHOWING_BYTES = 64 * MIB;
 
 interface Place {
   root?: string;
@@ -64,7 +67,9 @@ async function verifyAll(settings: Settings, root: string, names: string[]): Pro
   });
   const view = progressView('verify');
   const total = sum(chosen.map(({ entry }) => entry.sizeBytes));
-  const meter = new Meter({ stage: 'hashing', done: 0, total }, (progress) => progress.done && view.show([progress]));
+  const meter = new Meter({ stage: 'hashing', done: 0, total }, (progress) => {
+    if ((progress.done ?? 0) >= WORTH_SHOWING_BYTES) view.show([progress]);
+  });
   const options = { signal: new AbortController().signal, onBytes: meter.flow };
   const verdicts: Verdict[] = [];
   for (const found of chosen) verdicts.push(await verifySnapshot(found, found.marker, hubs, options));

@@ -21,7 +21,7 @@ import {
   type StageReport,
   type StageResult,
 } from '../../domain/staging/request';
-import { exclusiveId, parseRunInput, setProgress } from '../run';
+import { beginRun, exclusiveId, setProgress } from '../run';
 import { stageSnapshot } from './stage-snapshot';
 import { progressSignal, reachVolume, type Volume, VOLUME_NOT_SERVED } from './volume';
 
@@ -34,9 +34,8 @@ const listeners = new Map<string, Show>();
 
 /** Stages each model in a child of its own. One that fails leaves the others to finish. */
 export async function stageModels(input: StageInput): Promise<StageReport> {
-  setProgress({ stage: 'metadata' });
   setHandler(progressSignal, ({ snapshotId, progress }) => listeners.get(snapshotId)?.(progress));
-  const { models, ...options } = parseRunInput(stageInputSchema, input);
+  const { models, ...options } = await beginRun(stageInputSchema, input);
 
   let results: StageResult[];
   try {

@@ -35,7 +35,7 @@ export async function reachVolume({ volume, root }: { volume?: string; root?: st
   const sayIfUnserved = (error: unknown): never => {
     const cause = error instanceof ActivityFailure ? error.cause : undefined;
     if (!(cause instanceof TimeoutFailure && cause.timeoutType === 'SCHEDULE_TO_START')) throw error;
-    const advice = `Run \`modelyard worker\` on its host, with ${volume} under staging.volumes`;
+    const advice = `Run \`modelyard worker --volumes-only\` on its host, with ${volume} under staging.volumes`;
     throw ApplicationFailure.nonRetryable(
       `no worker serves the volume ${volume} (task queue ${taskQueue}). ${advice}`,
       VOLUME_NOT_SERVED,
