@@ -34,12 +34,12 @@ function tableOf(items: readonly SubmissionItem[], columns: Record<string, (item
 
 export function describeItems(items: readonly SubmissionItem[], pauses: readonly Pause[]): string {
   const rows = tableOf(items, {
-    MODEL: ({ model }) => model,
+    Model: ({ model }) => model,
     GPU: ({ gpu }) => gpu,
-    STATE: stateCell,
-    ACCOUNT: ({ account }) => account,
-    TASK: ({ taskId }) => taskId,
-    WHY: ({ reason, notBefore }) => (notBefore ? `${reason}; next try at ${notBefore}` : reason),
+    State: stateCell,
+    Account: ({ account }) => account,
+    Task: ({ taskId }) => taskId,
+    Why: ({ reason, notBefore }) => (notBefore ? `${reason}; next try at ${notBefore}` : reason),
   });
   const footer = [
     items.length > 0 ? `${tally(items)}.` : 'No submissions.',
@@ -67,14 +67,14 @@ function describePlan({ model, gpu, templateId = '', notes = [], configParams = 
 function describePreview({ items }: SubmitReport): string {
   const planned = items.filter(({ state }) => state === 'planned');
   const rows = tableOf(items, {
-    MODEL: ({ model }) => model,
+    Model: ({ model }) => model,
     GPU: ({ gpu }) => gpu,
-    STATE: stateCell,
-    FRAMEWORK: ({ framework }) => framework,
-    FIT: ({ verdict }) => verdict,
-    CONTEXT: ({ maxModelLen }) => maxModelLen,
-    SCORE: ({ score, sampleSize }) => (sampleSize === undefined ? score : `${score} (n=${sampleSize})`),
-    WHY: ({ reason }) => reason,
+    State: stateCell,
+    Framework: ({ framework }) => framework,
+    Fit: ({ verdict }) => verdict,
+    Context: ({ maxModelLen }) => maxModelLen,
+    Score: ({ score, sampleSize }) => (sampleSize === undefined ? score : `${score} (n=${sampleSize})`),
+    Why: ({ reason }) => reason,
   });
   const builtIn = distinct(planned.map(({ templateId }) => templateId)).some((id) => id?.startsWith('builtin:'));
   return paragraphs(
