@@ -6,7 +6,7 @@ import { MIB } from '../domain/numbers';
 import { MAX_ROWS, type Row, rowSchema } from '../domain/submission/requests';
 import { readUserText } from './user-files';
 
-export interface ListRules {
+interface ListRules {
   /** The GPU's exact name; throws for an unknown one. */
   gpuNamed: (typed: string) => string;
   /** Whether the run names GPUs for the rows that have none. */

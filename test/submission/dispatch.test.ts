@@ -80,6 +80,19 @@ describe('slots and budgets', () => {
     expect(items[2]).toMatchObject({ state: 'waiting', reason: `the budget of 3 a ${period} is used up` });
   });
 
+  test('the dispatcher hands over to a new run as its history grows, and loses nothing', async () => {
+    await yard.store.pauses.put({ account: '*', cause: 'manual', reason: '', since: '', until: null });
+    await submit(named('org/m', 12));
+    await dispatcher().terminate();
+    await yard.store.pauses.resumeAll();
+    const { taskQueue, client } = yard;
+    const options = { taskQueue, workflowId: dispatcher().workflowId, args: [{ maxHistoryEvents: 30 }] };
+    const first = await client.workflow.start('dispatchSubmissions', options);
+    await first.result();
+    expect((await dispatcher().describe()).runId).not.toBe(first.firstExecutionRunId);
+    expect(sends(yard)).toEqual(named('org/m', 12));
+  });
+
   test('a preview wakes no older backlog, and a dispatcher started by hand only wakes the real one', async () => {
     await yard.store.pauses.put({ account: '*', cause: 'manual', reason: '', since: '', until: null });
     await submit(['org/m']);

@@ -9,7 +9,7 @@ import { fillTemplate, type Template, templateFor, type TemplateSubject } from '
 import type { Settings } from '../../runtime/settings/schema';
 import { readUserData } from '../../runtime/user-files';
 
-export type Templates = ReadonlyMap<string, Template>;
+type Templates = ReadonlyMap<string, Template>;
 
 const MAX_TEMPLATE_BYTES = 32 * 1024;
 const documentSchema = z.record(z.string(), z.unknown(), 'expected a YAML mapping, as configParams is');

@@ -1,6 +1,6 @@
 import { durationMs } from '../duration';
 
-export interface Backoff {
+interface Backoff {
   step: string;
   max: string;
 }

@@ -6,7 +6,7 @@ import type { EntryChange, Pause } from './ledger';
 import type { ReplyMeaning } from './replies';
 import type { SubmissionSettings } from './settings';
 
-export interface Situation {
+interface Situation {
   account: string;
   /** The entry's, before this reply. */
   failures: number;

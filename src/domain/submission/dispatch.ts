@@ -48,7 +48,7 @@ export interface DispatcherStatus {
 /** Short, so that an urgent request never waits long behind what is already planned. */
 export const LANE_LENGTH = 10;
 
-export const compareCandidates = (left: Candidate, right: Candidate): number =>
+const compareCandidates = (left: Candidate, right: Candidate): number =>
   right.priority - left.priority ||
   right.score - left.score ||
   compareText(left.queuedAt, right.queuedAt) ||

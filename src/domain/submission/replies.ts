@@ -3,7 +3,7 @@ import type { SendOutcome } from './ledger';
 import type { ReplyRule } from './reply-rule';
 
 /** The platform's answer to a submission. `code` is absent when the body is not the platform's envelope. */
-export interface SubmissionReply {
+interface SubmissionReply {
   httpStatus: number;
   code?: number;
   message: string;

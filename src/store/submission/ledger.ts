@@ -15,7 +15,7 @@ import type { TaskId } from '../../domain/task-id';
 import { ROWS_PER_STATEMENT } from '../connection';
 import { adoptedEntryId, type SubmissionDb, type SubmissionTables, toEntry } from './tables';
 
-export interface LedgerFilter {
+interface LedgerFilter {
   /** In any letter case, like `gpu`. */
   model?: string;
   gpu?: string;

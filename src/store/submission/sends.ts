@@ -6,7 +6,7 @@ import { Pauses } from './pauses';
 import type { SubmissionDb } from './tables';
 import { WatchedTasks } from './watched-tasks';
 
-export type Intent = Pick<Attempt, 'account' | 'strategyId' | 'templateId' | 'configParams'>;
+type Intent = Pick<Attempt, 'account' | 'strategyId' | 'templateId' | 'configParams'>;
 export type Claim = Pick<Attempt, 'entryId' | 'number' | 'account' | 'startedAt'>;
 
 /** The record of each send, before and after. At-most-once rests on `claim`. */

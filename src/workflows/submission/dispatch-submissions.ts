@@ -22,9 +22,10 @@ import { wakeDispatcher } from './wake';
 const inputSchema = z.strictObject({
   /** The most active tasks seen in each account. The dispatcher hands it on to its own next run. */
   observedCaps: z.record(z.string(), z.int().nonnegative()).default({}),
+  /** A run hands over to the next once its history is longer than this. */
+  maxHistoryEvents: z.int().min(20).default(2000),
 });
 
-const MAX_HISTORY_EVENTS = 2000;
 const FIRST_POLL_MS = 1000;
 const RESCORE_INTERVAL_MS = 600_000;
 /** After this many rounds that could not read a queue, callers are told that nothing more can be sent for now. */
@@ -45,7 +46,7 @@ export async function dispatchSubmissions(input?: z.input<typeof inputSchema>): 
     isResting: !hasNews && !isLooking && lanes.size === 0,
     waitingFor,
   }));
-  let { observedCaps } = await beginRun(inputSchema, input);
+  const { observedCaps, maxHistoryEvents } = await beginRun(inputSchema, input);
   // Started by hand under another id, it would be a second dispatcher.
   if (workflowInfo().workflowId !== exclusiveId(DISPATCHER.id)) return wakeDispatcher();
 
@@ -73,14 +74,14 @@ export async function dispatchSubmissions(input?: z.input<typeof inputSchema>): 
     }
   }
 
-  for (let quietRounds = 0; !isHistoryLong(); quietRounds = hasNews ? 0 : quietRounds + 1) {
+  for (let quietRounds = 0; !isHistoryLong(maxHistoryEvents); quietRounds = hasNews ? 0 : quietRounds + 1) {
     [hasNews, isLooking] = [false, true];
     const rescore = Date.now() >= rescoreAtMs;
     if (rescore) rescoreAtMs = Date.now() + RESCORE_INTERVAL_MS;
     const round = await planOrWait({ busy: [...lanes.values()], observedCaps, rescore });
     if (round.pending === 0 && lanes.size === 0 && !hasNews) return setProgress({ stage: 'finished' });
 
-    observedCaps = { ...observedCaps, ...round.observedCaps };
+    Object.assign(observedCaps, round.observedCaps);
     for (const lane of round.lanes) void work(lane);
     isLooking = round.isUnsure && quietRounds < UNSURE_ROUNDS;
     waitingFor = round.waitingFor;
@@ -91,12 +92,12 @@ export async function dispatchSubmissions(input?: z.input<typeof inputSchema>): 
 
   isLooking = true;
   await condition(() => lanes.size === 0);
-  await continueAsNew<typeof dispatchSubmissions>({ observedCaps });
+  await continueAsNew<typeof dispatchSubmissions>({ observedCaps, maxHistoryEvents });
 }
 
-function isHistoryLong(): boolean {
+function isHistoryLong(maxEvents: number): boolean {
   const { continueAsNewSuggested, historyLength } = workflowInfo();
-  return continueAsNewSuggested || historyLength > MAX_HISTORY_EVENTS;
+  return continueAsNewSuggested || historyLength > maxEvents;
 }
 
 /** The backlog must not lose its dispatcher to a store that is down or a setting that is wrong. */
