@@ -41,7 +41,7 @@ test('several models make a table, wherever they are typed and even if one is mi
   const { code, stdout } = await evaluate('demo/Qwen3-8B', '--gpu', 't4,H100', 'demo/Llama-3.1-8B-GGUF', 'demo/none');
   expect(code).toBe(0);
   expect(stdout.split('\n').slice(0, 4)).toEqual([
-    'model                   T4    H100',
+    'Model                   T4    H100',
     'demo/Qwen3-8B           no    fits',
     'demo/Llama-3.1-8B-GGUF  fits  fits',
     'demo/none               ?     ?',

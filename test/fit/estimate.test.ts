@@ -50,6 +50,7 @@ describe('vLLM', () => {
     const overhead = (launch) => onVllm(facts, launch).perCard.overheadBytes / GIB;
     expect(overhead({ backendVersion: '0.20.2' })).toBe(overhead({}));
     expect(overhead({ backendVersion: 'v0.21.0rc1' }) - overhead({})).toBeCloseTo(1.2);
+    expect(overhead({ backendVersion: 'nightly' }) - overhead({})).toBeCloseTo(1.2);
     expect(overhead({ backendVersion: '0.24.0', enforceEager: true })).toBe(overhead({}));
   });
 
@@ -101,6 +102,11 @@ describe('vLLM', () => {
     expect([blocks({}), blocks({ backendVersion: '0.19.1' }), blocks({ prefixCaching: false })]).toEqual([17, 14, 14]);
   });
 
+  test('a Gated DeltaNet config that leaves out its layout has one full layer in four', async () => {
+    const text_config = { ...caseOf(HYBRID_27B).config.text_config, layer_types: null, full_attention_interval: null };
+    expect((await factsOfCase(HYBRID_27B, { text_config })).shape).toEqual((await factsOfCase(HYBRID_27B)).shape);
+  });
+
   test('more sequences than blocks of recurrent state are refused', async () => {
     const fit = onVllm(await factsOfCase(HYBRID_27B), { maxSequences: 1024 });
     expect(fit).toMatchObject({ verdict: 'no', reasons: [expect.stringMatching(/lower --max-num-seqs from 1024/)] });
@@ -114,6 +120,9 @@ describe('vLLM', () => {
     [{ layer_types: Array(36).fill('conv') }, {}, /type conv/],
     [{ mamba_d_state: 16, attn_layer_period: 8 }, {}, /recurrent layers/],
     [{ kv_lora_rank: 256, qk_rope_head_dim: 32 }, {}, /latent attention/],
+    [{ linear_num_value_heads: 32 }, {}, /recurrent layers/],
+    [{ hybrid_override_pattern: '**' }, {}, /pattern of 2 for 36 layers/],
+    [{}, { kvDtype: 'int8' }, /int8/],
     [{}, { kvDtype: 'nvfp4' }, /nvfp4/],
     [{}, { hasDraftModel: true }, /draft model/],
   ])('%j with %j is unknown, but a no where the weights alone are too large', async (changes, launch, cause) => {

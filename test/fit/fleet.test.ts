@@ -110,6 +110,7 @@ describe('placement', () => {
     ];
     expect(evaluateOn(mac(0), quantised).verdict).toBe('fits');
     expect(evaluateOn(mac(40), quantised).verdict).toBe('no');
+    expect(evaluateOn(mac(30), small).counterOffers[0].change).toEqual({ utilization: 0.7 });
   });
 
   test('llama.cpp uses unlike cards of several workers, and then RAM if it may', () => {
@@ -123,6 +124,22 @@ describe('placement', () => {
       cards: 0,
       cpuLayers: 32,
     });
+  });
+
+  test("the operator's own claim is not split between cards and RAM", () => {
+    const spec = { cpu_offloading: true, env: { GPUSTACK_MODEL_VRAM_CLAIM: 30 * GIB } };
+    expect(evaluateOn([worker('a', 'RTX-3090', 1, { ramGiB: 64 })], quantised, spec).verdict).toBe('no');
+  });
+
+  test('cards that are too small do not rule out a pair with more on one of them', () => {
+    const pair = (name, ...sizes) => ({ name, gpus: sizes.map((memoryGiB) => ({ memoryGiB })) });
+    const fleet = [pair('a', 100, 30), pair('b', 90, 20), pair('c', 80, 40)];
+    expect(whereOf(evaluateOn(fleet, { ...small, weightsBytes: 60 * GIB }, {}, { cards: 2 }))).toBe('c:0,1');
+  });
+
+  test('a worker holds the files of a model that it lists with a revision', () => {
+    const fleet = [worker('a', 'H100'), worker('b', 'H100', 1, { models: ['hf:acme/model@v2'] })];
+    expect(whereOf(evaluateOn(fleet, small, { huggingface_repo_id: 'acme/model@v2' }))).toBe('b:0');
   });
 
   test('no card of any fleet is ever booked beyond what it has free', () => {

@@ -3,6 +3,7 @@ import { InputError } from '../../src/domain/errors';
 import { parseEngineFlags } from '../../src/domain/fit/engine-flags';
 import { NO_FACTS } from '../../src/domain/fit/facts';
 import { findGpu, knownGpus } from '../../src/domain/fit/gpu-table';
+import { optionsSchema } from '../../src/domain/fit/input';
 import { specFileSchema, withoutSecrets } from '../../src/domain/fit/spec';
 import { GIB } from '../../src/domain/numbers';
 import { LLAMA_8B_GGUF_KEYS } from '../../src/sandbox/example-models';
@@ -76,6 +77,11 @@ describe('a spec', () => {
 
   test("with a cache type that is another engine's fails the spec check", () => {
     expect(evaluateOn('H100', small, {}, { kvDtype: 'q8_0' })).toMatchObject({ verdict: 'no', failedCheck: 'spec' });
+  });
+
+  test('with a flag whose effect on memory is not counted draws a warning', () => {
+    const { warnings } = evaluateOn('H100', small, { backend_parameters: ['--cpu-offload-gb=10', '--seed=1'] });
+    expect(warnings).toEqual([expect.stringMatching(/leaves out the effect of --cpu-offload-gb$/)]);
   });
 
   test('with a misspelt key draws a warning', () => {
@@ -211,4 +217,8 @@ describe('the table of GPUs', () => {
   test('a GPU whose memory nobody has published is unknown', () => {
     expect(evaluateOn('Sunrise_pt-200-x1', small).verdict).toBe('unknown');
   });
+});
+
+test.each(['0.19.0', 'v0.21.0rc1', 'b6500'])('%s is read as a version of a backend', (backendVersion) => {
+  expect(optionsSchema.parse({ backendVersion })).toEqual({ backendVersion });
 });

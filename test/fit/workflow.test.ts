@@ -74,7 +74,27 @@ test("one model's error is its own row", async () => {
   ]);
 });
 
+test('a config that breaks the reader costs only its own row', async () => {
+  const model = checkpointModel('acme/deep', QWEN3_8B_CONFIG, 15);
+  const config = `{"num_hidden_layers": ${'['.repeat(100_000)}${']'.repeat(100_000)}}`;
+  yard.hubs.addModel({ ...model, files: [{ path: 'config.json', content: config }, ...model.files.slice(1)] });
+  const { results } = await evaluate({ models: ['acme/deep', SMALL] });
+  expect(results).toMatchObject([{ verdict: 'unknown', failedCheck: 'metadata' }, { verdict: 'fits' }]);
+});
+
+test('with the metadata check skipped, a model that cannot be read has a warning and no error', async () => {
+  const { results, unreachableModels } = await evaluate({
+    models: ['acme/missing', yard.folder],
+    skipMetadataCheck: true,
+  });
+  const skipped = [undefined, [expect.stringMatching(/metadata check was skipped/)]];
+  expect(results.map(({ error, warnings }) => [error, warnings])).toEqual([skipped, skipped]);
+  expect(unreachableModels).toBe(0);
+});
+
 test.each([
+  [{ kvDtype: 'fp9' }, /kvDtype: expected one of auto, .*fp8/],
+  [{ dtype: 'fp8' }, /dtype: expected one of auto, bfloat16/],
   [{ models: [] }, /models: name at least one/],
   [{ gpus: [] }, /gpus: name a GPU/],
   [{ gpus: ['H1000'] }, /did you mean H100\?/],
@@ -107,6 +127,12 @@ describe('a hub that fails', () => {
   test('a spent quota is waited out', async () => {
     yard.hubs.settings.quota = { requests: 14, windowMs: 3000 };
     expect((await evaluate({ models: addMany(10) })).counts.fits).toBe(10);
+  });
+
+  test('a quota that is nearly spent is not overrun by the first requests', async () => {
+    yard.hubs.settings.quota = { requests: 4, windowMs: 3_600_000 };
+    await evaluate({ models: addMany(40) });
+    expect(asked().length).toBeLessThan(12);
   });
 
   test('a wait of hours is not waited out', async () => {
@@ -153,4 +179,17 @@ test('the catalog of the settings applies to a run that brings none', async () =
   await reset({ evaluation: { catalog: 'catalog.yaml' } });
   writeFileSync(join(yard.folder, 'catalog.yaml'), `- {huggingface_repo_id: ${SMALL}, backend_parameters: [-tp=2]}`);
   expect(await first()).toMatchObject({ cards: 2, defaultSpec: { backend_parameters: ['-tp=2'] } });
+});
+
+test('GPUs of one size keep their own names, vendors and ceilings', async () => {
+  yard.hubs.addModel(checkpointModel('acme/large', QWEN3_8B_CONFIG, 40));
+  const gpus = ['Ascend_910-b4', 'Iluvatar_bi-100', 'Kunlunxin_r-200-8f'];
+  const outline = async (backend) =>
+    (await evaluate({ models: ['acme/large'], gpus, backend })).results.map(({ target, failedCheck, warnings }) => [
+      target,
+      failedCheck,
+      warnings.some((warning) => warning.includes('grants 64 GiB')),
+    ]);
+  expect(await outline('vllm')).toEqual(gpus.map((gpu, at) => [gpu, 'placement', at === 0]));
+  expect(await outline('mindie')).toEqual(gpus.map((gpu, at) => [gpu, at ? 'environment' : 'placement', at === 0]));
 });

@@ -1,7 +1,8 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { ownValue } from '../../domain/collections';
-import { InputError } from '../../domain/errors';
+import { InputError, messageOf } from '../../domain/errors';
+import type { Check } from '../../domain/fit/clusters';
 import { evaluate, type Evaluation, failedEverywhere, type Finding } from '../../domain/fit/evaluation';
 import { type ModelFacts, NO_FACTS } from '../../domain/fit/facts';
 import { type Deployment, deploymentOf } from '../../domain/fit/job';
@@ -31,7 +32,17 @@ export interface Setback {
 const PATIENCE_MS = 20_000;
 /** After so many silences in a row, the rest of the batch does not wait for that hub. */
 const SILENCES_OF_A_DEAD_HUB = 24;
+const HEAD_START_MS = 3000;
 const NOT_SENT = 'a local folder is read by the command `modelyard evaluate`, and not by the worker';
+
+interface Failure {
+  error?: string;
+  isUnreachable?: boolean;
+}
+
+/** With the metadata check skipped, what could not be read is a warning and fails nothing. */
+const failureOf = ({ skipsMetadataCheck }: Deployment, error: string | undefined, isUnreachable: boolean): Failure =>
+  skipsMetadataCheck ? {} : { error, isUnreachable };
 
 /** Evaluates the models of one plan. Whatever goes wrong with a model is that model's result. */
 export class Evaluator {
@@ -39,6 +50,7 @@ export class Evaluator {
   private readonly findings: ResultCache<Finding[]>;
   private readonly targetsDigest: string;
   private readonly oneAtATime = pLimit(1);
+  private readonly firstReplies: Partial<Record<HubName, Promise<unknown>>> = {};
   private readonly silences: Record<HubName, ServiceError[]> = { huggingface: [], modelscope: [] };
 
   constructor(
@@ -52,6 +64,20 @@ export class Evaluator {
   }
 
   async evaluate(pending: PendingModel): Promise<Evaluated | Setback> {
+    try {
+      return await this.runChecks(pending);
+    } catch (error) {
+      this.signal.throwIfAborted();
+      return this.invalid(pending, `the model could not be evaluated: ${messageOf(error)}`, 'unknown', 'metadata');
+    }
+  }
+
+  async saveCaches(): Promise<void> {
+    await this.facts.save();
+    await this.findings.save();
+  }
+
+  private async runChecks(pending: PendingModel): Promise<Evaluated | Setback> {
     const planned = this.plan.models[pending.at] as PlannedModel;
     if ('fault' in planned) return this.invalid(pending, planned.fault, 'unknown');
     let deployment: Deployment;
@@ -66,12 +92,7 @@ export class Evaluator {
     const local = ownValue(this.plan.localModels, source.localPath) ?? { usual: { ...NO_FACTS, problem: NOT_SENT } };
     const facts = (deployment.choice.format === 'gguf' && local.gguf) || local.usual;
     const findings = await this.judge(deployment, facts);
-    return this.resultOf(pending, findings, { error: facts.problem, isUnreachable: !facts.format });
-  }
-
-  async saveCaches(): Promise<void> {
-    await this.facts.save();
-    await this.findings.save();
+    return this.resultOf(pending, findings, failureOf(deployment, facts.problem, !facts.format));
   }
 
   private async onHub(
@@ -81,12 +102,12 @@ export class Evaluator {
   ): Promise<Evaluated | Setback> {
     const startedMs = Date.now();
     const hub = this.services.hubs[reference.hub];
-    const { repository, revision } = reference;
+    const { repository } = reference;
     let { commit } = pending;
     try {
       const lastSilence = this.silences[hub.name][SILENCES_OF_A_DEAD_HUB - 1];
       if (lastSilence) return this.unreachable(pending, deployment, lastSilence);
-      commit ??= (await hub.pinRevision({ repository, revision, signal: this.signal })).commit;
+      commit ??= await this.pin(reference);
       this.silences[hub.name] = [];
       const factsKey = digestOf([hub.name, hub.endpoint, repository, commit, deployment.choice]);
       const findingsKey = digestOf([factsKey, deployment, this.targetsDigest]);
@@ -101,7 +122,7 @@ export class Evaluator {
       const isSound = !facts.problem && facts.warnings.length === 0;
       if (isSound) this.findings.set(findingsKey, findings);
       if (isSound && !cachedFacts) this.facts.set(factsKey, facts);
-      return this.resultOf({ ...pending, commit }, findings, { error: facts.problem });
+      return this.resultOf({ ...pending, commit }, findings, failureOf(deployment, facts.problem, false));
     } catch (error) {
       if (!(error instanceof ServiceError)) throw error;
       const ifFinal = (): Evaluated => this.unreachable({ ...pending, commit }, deployment, error);
@@ -111,26 +132,34 @@ export class Evaluator {
     }
   }
 
-  /** A search of a large fleet takes seconds. One for each turn of the event loop lets heartbeats through. */
+  /** Only a reply tells what is left of a hub's quota, so the first request goes ahead of the others. */
+  private async pin({ hub, repository, revision }: ModelReference): Promise<string> {
+    if (this.firstReplies[hub]) await this.firstReplies[hub];
+    const pinned = this.services.hubs[hub].pinRevision({ repository, revision, signal: this.signal });
+    this.firstReplies[hub] ??= Promise.race([pinned.catch(() => undefined), sleep(HEAD_START_MS, 0, { ref: false })]);
+    return (await pinned).commit;
+  }
+
+  /** A search of a large fleet can take a second. One for each turn of the event loop lets heartbeats through. */
   private judge(deployment: Deployment, facts: ModelFacts): Promise<Finding[]> {
     return this.oneAtATime(() => nextTurn().then(() => evaluate(deployment, facts, this.plan.targets)));
   }
 
   private unreachable(pending: PendingModel, deployment: Deployment, { message }: ServiceError): Evaluated {
     const findings = evaluate(deployment, { ...NO_FACTS, problem: message }, this.plan.targets);
-    return this.resultOf(pending, findings, { error: message, isUnreachable: true });
+    return this.resultOf(pending, findings, failureOf(deployment, message, true));
   }
 
-  private invalid(pending: PendingModel, fault: string, verdict: 'no' | 'unknown'): Evaluated {
+  private invalid(pending: PendingModel, fault: string, verdict: 'no' | 'unknown', check: Check = 'spec'): Evaluated {
     const { cards = 1, maxModelLen = 0 } = this.plan.options;
-    const findings = failedEverywhere(this.plan.targets, 'spec', unmeasured(verdict, [fault], cards, maxModelLen));
+    const findings = failedEverywhere(this.plan.targets, check, unmeasured(verdict, [fault], cards, maxModelLen));
     return this.resultOf(pending, findings, verdict === 'no' ? {} : { error: fault, isUnreachable: true });
   }
 
   private resultOf(
     { at, commit }: PendingModel,
     findings: Finding[],
-    { cached = false, error, isUnreachable = false }: { cached?: boolean; error?: string; isUnreachable?: boolean },
+    { cached = false, error, isUnreachable = false }: Failure & { cached?: boolean },
   ): Evaluated {
     const planned = this.plan.models[at] as PlannedModel;
     const name = 'spec' in planned && typeof planned.spec.name === 'string' ? planned.spec.name : undefined;

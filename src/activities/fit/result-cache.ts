@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { durationMs } from '../../domain/duration';
 import type { Services } from '../services';
 
@@ -7,6 +8,8 @@ export const digestOf = (value: unknown): string => createHash('sha256').update(
 /** One kind of cached value, under the lifetime and the size limit of the settings. Writes wait for `save`. */
 export class ResultCache<Value> {
   private readonly unsaved = new Map<string, Value>();
+  private readonly wanted: string[] = [];
+  private lookup?: Promise<Map<string, { value: Value }>>;
 
   constructor(
     private readonly services: Pick<Services, 'store' | 'settings'>,
@@ -16,7 +19,13 @@ export class ResultCache<Value> {
 
   async get(key: string): Promise<Value | undefined> {
     if (this.refresh) return undefined;
-    return (await this.services.store.cache.getMany<Value>(this.kind, [key], this.sinceMs())).get(key)?.value;
+    this.wanted.push(key);
+    // The keys that are asked for in one turn of the event loop share a query.
+    this.lookup ??= nextTurn().then(() => {
+      this.lookup = undefined;
+      return this.services.store.cache.getMany<Value>(this.kind, this.wanted.splice(0), this.sinceMs());
+    });
+    return (await this.lookup).get(key)?.value;
   }
 
   set(key: string, value: Value): void {

@@ -35,11 +35,11 @@ function gridOf(rows: Row[]): string {
   const cells = rows.map((row) => [labelOf(row[0]), ...row.map(cellOf)]);
   const width =
     Math.max(...rows.map(([first]) => labelOf(first).length)) + sum(targets.map(({ length }) => length + 2));
-  if (width <= (process.stdout.columns || WIDTH_OF_A_FILE)) return table(['model', ...targets], cells);
+  if (width <= (process.stdout.columns || WIDTH_OF_A_FILE)) return table(['Model', ...targets], cells);
   const numbers = targets.map((_, at) => String(at + 1));
   const entries = targets.map((target, at) => `${String(at + 1).padStart(2)} ${plain(target)}  `.padEnd(26));
   const key = chunk(entries, 4).map((line) => line.join('').trimEnd());
-  return [table(['model', ...numbers], cells), '', ...key].join('\n');
+  return [table(['Model', ...numbers], cells), '', ...key].join('\n');
 }
 
 /** Why a verdict is unknown, and what would work where the model came closest to fitting. */

@@ -65,13 +65,16 @@ function layerKindsOf(text: Fields, layers: number): LayerKind[] {
   const recurrentPeriod = text.sizeIfSet(['full_attention_interval'], MAX_LAYERS);
   if (recurrentPeriod) return everyNthFull(recurrentPeriod, 'recurrent');
   const pattern = text.text('hybrid_override_pattern');
-  if (pattern) return [...pattern.slice(0, layers)].map((letter) => PATTERN_LETTERS[letter] ?? 'uncached');
+  if (pattern) {
+    if (pattern.length < layers) text.fail(`has a hybrid_override_pattern of ${pattern.length} for ${layers} layers`);
+    return [...pattern.slice(0, layers)].map((letter) => PATTERN_LETTERS[letter] ?? 'uncached');
+  }
 
   if (/^(falcon_)?mamba2?$/.test(text.text('model_type') ?? '')) return Array<LayerKind>(layers).fill('recurrent');
   const isRecurrent = STATE_SIZE_KEYS.some((key) => text.get(key)) || /rwkv|xlstm/.test(text.text('model_type') ?? '');
-  const hasLinearLayers = [text.get('attn_type_list')].flat().includes(0);
+  const hasLinearLayers = [text.get('attn_type_list')].flat().includes(0) || text.get('linear_num_value_heads');
   if (isRecurrent || hasLinearLayers) uncovered('recurrent layers in this arrangement');
-  const leadingFull = text.get('use_sliding_window') ? Number(text.get('max_window_layers') ?? 0) : 0;
+  const leadingFull = text.get('use_sliding_window') ? (text.sizeIfSet(['max_window_layers'], MAX_LAYERS) ?? 0) : 0;
   return Array.from({ length: layers }, (_, at) => (at < leadingFull ? 'full' : 'sliding'));
 }
 

@@ -17,6 +17,8 @@ const GEMMA_3 = {
   max_position_embeddings: 131_072,
 };
 
+const GATED_DELTA_NET = { full_attention_interval: 4 };
+
 /** Configs leave out the keys that equal their family's defaults, where the generic fallbacks would be wrong. */
 const FAMILY_DEFAULTS: Record<string, Record<string, number>> = {
   gemma: { head_dim: 256 },
@@ -25,6 +27,9 @@ const FAMILY_DEFAULTS: Record<string, Record<string, number>> = {
   gemma3_text: GEMMA_3,
   cohere2: { sliding_window_pattern: 4 },
   gpt_oss: { sliding_window_pattern: 2 },
+  qwen3_next: GATED_DELTA_NET,
+  qwen3_5_text: GATED_DELTA_NET,
+  qwen3_5_moe_text: GATED_DELTA_NET,
 };
 
 export function modelConfigOf(json: Record<string, unknown>): ModelConfig {

@@ -13,6 +13,8 @@ const ALIASES: Record<string, string> = {
 };
 const UNQUANTISED = { bfloat16: 2, float16: 2, float32: 4 };
 
+export const SERVED_TYPES = Object.keys(UNQUANTISED);
+
 /** Bytes per cached element. llama.cpp's quantised types hold a scale for every 32 elements. */
 export const LLAMA_CPP_CACHE_TYPES: Record<string, number> = {
   ...UNQUANTISED,
@@ -34,7 +36,7 @@ export const PAGED_CACHE_TYPES: Record<string, number> = {
 };
 
 /** Types that vLLM or SGLang has, and for whose layout there is no formula here. */
-export const isUncoveredCacheType = (name: string): boolean => /fp4|int4|4bit|turboquant|per_token/.test(name);
+export const isUncoveredCacheType = (name: string): boolean => /fp4|int[48]|4bit|turboquant|per_token/.test(name);
 
 /** One spelling for each type; undefined for `auto`. */
 export function dtypeName(name: string | undefined): string | undefined {

@@ -81,8 +81,15 @@ const PASSED_ON: [names: string, read: Reader][] = [
   ],
 ];
 
+/** Flags that change what a card holds, in ways that the estimate does not follow. */
+const UNCOUNTED =
+  /^(cpu-offload-gb|kv-cache-memory(-bytes)?|decode-context-parallel-size|dcp|enable-dp-attention|enable-lora|lora|mmproj|(n-)?gpu-layers|ngl|(n-)?cpu-moe|override-tensor|ot|no-kv-offload|nkvo|tensor-split|ts)$/;
+
 const isFlag = (word: string | undefined): boolean => /^--?[a-z]/i.test(word ?? '');
 const nameOf = (flag: string): string => flag.replace(/^-+/, '').replaceAll('_', '-');
+
+export const uncountedFlags = (words: readonly string[]): string[] =>
+  words.filter((word) => isFlag(word) && UNCOUNTED.test(nameOf(word)));
 
 const readerIn = (table: typeof RESTATED, flag: string): Reader | undefined =>
   table.find(([names]) => names.split(' ').includes(nameOf(flag)))?.[1];

@@ -1,3 +1,4 @@
+import { isAvailable } from './candidates';
 import { type Check, type ClusterResult, judgeFleet } from './clusters';
 import { type CounterOffer, counterOffers, runsOnGpu, smallestGpuOffer } from './counter-offers';
 import { equalCards } from './estimator';
@@ -67,27 +68,27 @@ const targetNames = ({ gpus, fleet }: Targets): string[] => [
 export const failedEverywhere = (targets: Targets, failedCheck: Check, fit: Fit): Finding[] =>
   targetNames(targets).map((target) => finding({ target, ...fit, failedCheck }));
 
-function onGpu(job: Job, gpu: NamedGpu, smallestGpu: () => CounterOffer[]): Outcome {
+/** Checks 4 and 6 on a named GPU. `bySize` holds what was found of this job on other GPUs, many of which are equal. */
+function onGpu(job: Job, gpu: NamedGpu, smallestGpu: () => CounterOffer[], bySize: Map<number, Outcome>): Outcome {
+  const { name: target, memoryGiB, ceilingGiB } = gpu;
   const { facts, launch, cards = 1 } = job;
-  const fault = environmentFault(job, { ...gpu, runtime: runtimeOf(gpu.vendor) });
-  const fit = fault
-    ? refusal(job, fault)
-    : gpu.memoryGiB === undefined
-      ? refusal(job, `the memory of ${gpu.name} is not known: give its memoryGiB under gpus in the settings`, 'unknown')
-      : judgeFit(facts, launch, equalCards(cards, gpu.memoryGiB));
-  if (fit.verdict !== 'no') return { target: gpu.name, ...fit };
-
-  const offers = counterOffers({ ...job, cards }, fit, (varied) => runsOnGpu(varied, gpu), IDLE_CARD_SHARES);
-  const fitsCeiling = runsOnGpu(job, { ...gpu, memoryGiB: gpu.ceilingGiB });
-  return {
-    target: gpu.name,
-    ...fit,
-    failedCheck: fault ? 'environment' : 'placement',
-    counterOffers: [...offers, ...smallestGpu()],
-    warnings: fitsCeiling
-      ? [`it would fit if the platform grants ${gpu.ceilingGiB} GiB for one ${gpu.name}, as it may`]
-      : [],
+  const withOffers = (fit: Fit, failedCheck: Check): Outcome => {
+    if (fit.verdict !== 'no') return { target, ...fit };
+    const offers = counterOffers({ ...job, cards }, fit, (varied) => runsOnGpu(varied, gpu), IDLE_CARD_SHARES);
+    return { target, ...fit, failedCheck, counterOffers: [...offers, ...smallestGpu()] };
   };
+  const fault = environmentFault(job, { ...gpu, runtime: runtimeOf(gpu.vendor) });
+  if (fault) return withOffers(refusal(job, fault), 'environment');
+  if (memoryGiB === undefined) {
+    const gap = `the memory of ${target} is not known: give its memoryGiB under gpus in the settings`;
+    return { target, ...refusal(job, gap, 'unknown') };
+  }
+  const outcome =
+    bySize.get(memoryGiB) ?? withOffers(judgeFit(facts, launch, equalCards(cards, memoryGiB)), 'placement');
+  bySize.set(memoryGiB, outcome);
+  const fitsCeiling = outcome.verdict === 'no' && runsOnGpu(job, { ...gpu, memoryGiB: ceilingGiB });
+  const caveat = `it would fit if the platform grants ${ceilingGiB} GiB for one ${target}, as it may`;
+  return { ...outcome, target, warnings: fitsCeiling ? [caveat] : [] };
 }
 
 function onFleet(job: Job, workers: readonly Worker[], smallestGpu: () => CounterOffer[]): Outcome {
@@ -102,11 +103,12 @@ function onFleet(job: Job, workers: readonly Worker[], smallestGpu: () => Counte
   const outcome = { target: FLEET, ...fit, cluster, resourceClaim, placement, schedulingMessages, clusters };
   if (fit.verdict !== 'no') return outcome;
   const runs = (varied: Job): boolean => isCompatible(judgeFleet(varied, workers).fit.verdict);
-  return {
-    ...outcome,
-    failedCheck,
-    counterOffers: [...counterOffers(job, fit, runs, SHARED_CARD_SHARES), ...smallestGpu()],
-  };
+  // A smaller share helps only by making a partly booked card usable, and each one that is tried searches the fleet.
+  const hasSharedCard = workers.some(
+    ({ cards, unifiedMemory }) => unifiedMemory || cards.some((card) => card.freeBytes > 0 && !isAvailable(job, card)),
+  );
+  const offers = counterOffers(job, fit, runs, hasSharedCard ? SHARED_CARD_SHARES : IDLE_CARD_SHARES);
+  return { ...outcome, failedCheck, counterOffers: [...offers, ...smallestGpu()] };
 }
 
 function warningsOf({ warnings, skipsMetadataCheck }: Deployment, { facts, launch }: Job): string[] {
@@ -130,8 +132,9 @@ function outcomesOf(job: Job, targets: Targets, skipsMetadataCheck: boolean): Ou
   let offer: CounterOffer[] | undefined;
   const smallestGpu = (): CounterOffer[] =>
     (offer ??= targets.alternatives.flatMap((gpus) => smallestGpuOffer(job, gpus)).slice(0, 1));
+  const bySize = new Map<number, Outcome>();
   const outcomes = [
-    ...targets.gpus.map((gpu) => onGpu(job, gpu, smallestGpu)),
+    ...targets.gpus.map((gpu) => onGpu(job, gpu, smallestGpu, bySize)),
     ...(targets.fleet ? [onFleet(job, targets.fleet, smallestGpu)] : []),
   ];
   const { problem } = job.facts;

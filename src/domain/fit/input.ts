@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { hubNameSchema } from '../model-reference';
+import { dtypeName, isUncoveredCacheType, LLAMA_CPP_CACHE_TYPES, PAGED_CACHE_TYPES, SERVED_TYPES } from './dtypes';
 import { MAX_CARDS } from './engine-flags';
 import { MAX_TOKENS, modelFactsSchema } from './facts';
 import { fleetFileSchema } from './gpustack-workers';
@@ -9,14 +10,31 @@ const MAX_MODELS = 5000;
 const FRACTION = 'expected a fraction above 0 and at most 1, such as 0.9';
 const TOO_MANY = `at most ${MAX_MODELS} models can be evaluated at once`;
 
+/** A type that no engine has is a typing error, and no verdict on the models. */
+const dtypeSchema = (known: string[], isUncovered?: (name: string) => boolean): z.ZodString =>
+  z
+    .string()
+    .trim()
+    .max(40)
+    .refine(
+      (typed) => {
+        const name = dtypeName(typed);
+        return name === undefined || known.includes(name) || isUncovered?.(name);
+      },
+      `expected one of auto, ${known.join(', ')}`,
+    );
+
 /** What applies to every model of a run, and beats what its spec says. */
 export const optionsSchema = z.object({
   hub: hubNameSchema.optional(),
   cards: z.int().min(1).max(MAX_CARDS).optional(),
   maxModelLen: z.int().min(1).max(MAX_TOKENS).optional(),
   utilization: z.number().gt(0, FRACTION).max(1, FRACTION).optional(),
-  kvDtype: z.string().trim().min(1).max(40).optional(),
-  dtype: z.string().trim().min(1).max(40).optional(),
+  kvDtype: dtypeSchema(
+    Object.keys({ ...PAGED_CACHE_TYPES, ...LLAMA_CPP_CACHE_TYPES }),
+    isUncoveredCacheType,
+  ).optional(),
+  dtype: dtypeSchema(SERVED_TYPES).optional(),
   backend: backendSchema.optional(),
   backendVersion: versionSchema.optional(),
   ggufFile: z.string().trim().min(1).max(1024).optional(),

@@ -1,7 +1,7 @@
 import { describeIssues, InputError } from '../errors';
 import { catalogDefaults } from './catalog';
-import { dtypeName, isUncoveredCacheType, LLAMA_CPP_CACHE_TYPES, PAGED_CACHE_TYPES } from './dtypes';
-import { type EngineOptions, MAX_CARDS, parseEngineFlags } from './engine-flags';
+import { dtypeName, isUncoveredCacheType, LLAMA_CPP_CACHE_TYPES, PAGED_CACHE_TYPES, SERVED_TYPES } from './dtypes';
+import { type EngineOptions, MAX_CARDS, parseEngineFlags, uncountedFlags } from './engine-flags';
 import type { ModelFacts } from './facts';
 import type { EvaluationOptions } from './input';
 import { BACKEND_NAMES, type Launch } from './launch';
@@ -112,6 +112,7 @@ export function deploymentOf(raw: RawSpec, catalog: readonly RawSpec[], run: Eva
     defaults,
     warnings: [
       ...(unread.length > 0 ? [`these keys of the spec are not read: ${unread.slice(0, 10).join(', ')}`] : []),
+      ...uncountedFlags(flags.others).map((flag) => `the estimate leaves out the effect of ${flag}`),
       ...(spec.lora_list?.length ? ['LoRA adapters are not counted'] : []),
     ],
   };
@@ -126,8 +127,7 @@ export function jobOf({ spec, cards, options }: Deployment, facts: ModelFacts): 
 export function faultInTypes({ spec, facts, launch }: Job): string | undefined {
   if (!spec.backend && !facts.format) return undefined;
   const { backend, dtype = 'float16', kvDtype, valueDtype } = launch;
-  if (!['float16', 'bfloat16', 'float32'].includes(dtype))
-    return `the dtype ${dtype} is not one of auto, float16, bfloat16, float32`;
+  if (!SERVED_TYPES.includes(dtype)) return `the dtype ${dtype} is not one of auto, ${SERVED_TYPES.join(', ')}`;
   const isLlamaCpp = backend === 'llamacpp' || (backend === 'custom' && facts.format === 'gguf');
   const known = Object.keys(isLlamaCpp ? LLAMA_CPP_CACHE_TYPES : PAGED_CACHE_TYPES);
   const wrong = [kvDtype, valueDtype].find((name) => name && !known.includes(name) && !isUncoveredCacheType(name));

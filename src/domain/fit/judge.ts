@@ -107,6 +107,9 @@ const holds = (estimator: Estimator, tokens: number): boolean =>
 
 /** Whether `judgeFit` would say `fits` or `tight`, for searches that try many cards. */
 export function wouldRun(facts: ModelFacts, launch: Launch, cards: readonly Card[]): boolean {
+  // Splitting layers over cards is a search of its own, which weights that exceed the sum can do without.
+  const isSplit = facts.format === 'gguf' && !hasFlatClaim(facts, launch);
+  if (isSplit && (facts.weightsBytes ?? 0) > sum(cards.map(({ freeBytes }) => freeBytes))) return false;
   const tokens = contextFor(facts, launch);
   const estimator = formatMismatch(facts, launch) ? undefined : estimatorFor(facts, launch, cards);
   return !!estimator && tokens <= limitFor(facts, launch) && holds(estimator, tokens) && !estimator.refusal?.();
@@ -146,6 +149,7 @@ function describeLoad(load: CardLoad, { label }: Card, cards: number, tokens: nu
 
 function longestContextOf(estimator: Estimator, limit: number): number {
   const tokensOf = (steps: number): number => Math.min(limit, steps * estimator.stepTokens);
+  if (holds(estimator, limit)) return limit;
   const mostSteps = Math.ceil(limit / estimator.stepTokens);
   return tokensOf(largestPassing(0, mostSteps, (steps) => holds(estimator, tokensOf(steps))));
 }

@@ -39,6 +39,10 @@ export interface Launch {
   claimBytes?: number;
 }
 
+/** A tag such as `latest` or `nightly` is newer than every numbered release. */
+export const isAtLeast = (version: string, release: string): boolean =>
+  !/\d\.\d/.test(version) || compareVersions(version, release) >= 0;
+
 /** Compares release numbers: 0.10 is above 0.9, 13 equals 13.0, and a suffix such as rc1 or post2 is left out. */
 export function compareVersions(left: string, right: string): number {
   const numbersOf = (version: string): number[] => (/\d+(\.\d+)*/.exec(version)?.[0] ?? '').split('.').map(Number);

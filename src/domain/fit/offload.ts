@@ -1,5 +1,6 @@
 import { largestPassing } from './estimator';
 import type { GgufShape, ModelFacts } from './facts';
+import { hasFlatClaim } from './flat-claim';
 import type { FleetCard, Worker } from './fleet';
 import type { Job } from './job';
 import { contextFor, estimatorFor, type Fit, judgeFit, wouldRun } from './judge';
@@ -21,7 +22,8 @@ function layersOf(facts: ModelFacts, shape: GgufShape, first: number, end: numbe
 /** llama.cpp with its last layers on the worker's cards, as many as fit, and the others in RAM. */
 export function offloadTo({ facts, launch, cards: mostCards }: Job, worker: Worker): Replica | undefined {
   const { shape } = facts;
-  if (shape?.format !== 'gguf' || worker.freeRamBytes === undefined) return undefined;
+  // A flat claim has no layers to leave behind.
+  if (shape?.format !== 'gguf' || hasFlatClaim(facts, launch) || worker.freeRamBytes === undefined) return undefined;
   const [total, tokens] = [shape.layers.length, contextFor(facts, launch)];
   const usable = worker.unifiedMemory ? [] : worker.cards.filter(({ freeBytes }) => freeBytes > 0).slice(0, mostCards);
   const lastLayers = (count: number): ModelFacts => layersOf(facts, shape, total - count, total);

@@ -4,7 +4,7 @@ import { pagedBudgetBytes } from './budgets';
 import { loadedWeightsBytes, PAGED_CACHE_TYPES, servesFloat32 } from './dtypes';
 import { type Card, type CardLoad, errorBytes, type Estimator } from './estimator';
 import type { CheckpointShape, ModelFacts } from './facts';
-import { compareVersions, type Launch } from './launch';
+import { isAtLeast, type Launch } from './launch';
 import { BLOCK_TOKENS, type CacheOptions, recurrentBlock, requestBytes, tensorParallelFault } from './paged-cache';
 
 const LOADER_BYTES = 0.05 * GIB;
@@ -22,16 +22,13 @@ function overheadBytesOf({ vocabulary = 0, hasExperts }: CheckpointShape, launch
   if (backend === 'sglang') return 0;
   const fittedGiB = Math.max(1, 0.45 + vocabulary / 75_000) + (ranks > 1 ? 1.85 : 0) + (hasExperts ? 0.4 : 0);
   const countsGraphs =
-    backend === 'vllm' &&
-    !enforceEager &&
-    backendVersion &&
-    compareVersions(backendVersion, FIRST_VERSION_COUNTING_GRAPHS) >= 0;
+    backend === 'vllm' && !enforceEager && backendVersion && isAtLeast(backendVersion, FIRST_VERSION_COUNTING_GRAPHS);
   return fittedGiB * GIB + (countsGraphs ? CUDA_GRAPH_BYTES : 0);
 }
 
 /** Up to 0.19, vLLM left prefix caching off for recurrent models. Otherwise the dearer case is assumed. */
 const cachesPrefixesOfHybrids = ({ backend, backendVersion }: Launch): boolean =>
-  backend !== 'vllm' || !backendVersion || compareVersions(backendVersion, '0.20') >= 0;
+  backend !== 'vllm' || !backendVersion || isAtLeast(backendVersion, '0.20');
 
 /** vLLM, and SGLang: both take a fixed share of each card and fill what the model leaves of it with cache pages. */
 export class PagedEngine implements Estimator {

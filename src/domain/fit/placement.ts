@@ -94,7 +94,8 @@ function onChosenCards(job: Job, workers: readonly Worker[]): Replica | Fit {
 }
 
 function holdersOfFiles({ spec }: Job, workers: readonly Worker[]): Set<string> {
-  const isThisModel = (model: string): boolean => model.replace(/^(hf|ms):/, '').toLowerCase() === catalogKey(spec);
+  const key = catalogKey(spec);
+  const isThisModel = (model: string): boolean => model.replace(/^(hf|ms):|@.*/g, '').toLowerCase() === key;
   return new Set(workers.filter(({ models }) => models.some(isThisModel)).map(({ name }) => name));
 }
 
@@ -141,6 +142,14 @@ function whyNoCandidate(job: Job, workers: readonly Worker[]): string {
   return `needs ${job.cards} cards, on one worker or evenly over several; ${available} of the ${cards.length} are free`;
 }
 
+/** As many cards as `others`, and none larger or emptier than its counterpart there. */
+const isWithin = (cards: readonly FleetCard[], others: readonly FleetCard[]): boolean =>
+  cards.length === others.length &&
+  cards.every(({ memoryBytes, freeBytes }, at) => {
+    const other = others[at] as FleetCard;
+    return memoryBytes <= other.memoryBytes && freeBytes <= other.freeBytes;
+  });
+
 function placeReplica(job: Job, workers: readonly Worker[]): Replica | Fit {
   if (job.spec.gpu_selector?.gpu_ids?.length) return onChosenCards(job, workers);
 
@@ -148,19 +157,19 @@ function placeReplica(job: Job, workers: readonly Worker[]): Replica | Fit {
   const holdersFirst = workers.toSorted((a, b) => Number(holders.has(b.name)) - Number(holders.has(a.name)));
   const misses: Fit[] = [];
   for (const tier of candidateTiers(job, holdersFirst)) {
-    // A large fleet is mostly copies of a few workers, so each likeness is measured once.
-    const tooSmall = new Map<string, FleetCard[]>();
+    // Smaller cards never fare better, so most of a large fleet is ruled out without an estimate.
+    let tooSmall: FleetCard[][] = [];
     for (const cards of inOrderOfPreference(job, tier, holders)) {
-      const likeness = cards.map(({ memoryBytes, freeBytes }) => `${memoryBytes} ${freeBytes}`).join();
-      if (tooSmall.has(likeness) || !wouldRun(job.facts, launchOn(job, cards), cards)) {
-        tooSmall.set(likeness, tooSmall.get(likeness) ?? cards);
+      if (tooSmall.some((other) => isWithin(cards, other))) continue;
+      if (!wouldRun(job.facts, launchOn(job, cards), cards)) {
+        tooSmall = [...tooSmall.filter((other) => !isWithin(other, cards)), cards];
         continue;
       }
       const replica = replicaOn(job, cards, workers);
       if (isCompatible(replica.fit.verdict)) return replica;
       misses.push(replica.fit);
     }
-    const closest = roomiest(job, [...tooSmall.values()]);
+    const closest = roomiest(job, tooSmall);
     if (closest) misses.push(replicaOn(job, closest, workers).fit);
   }
   const offloads = job.spec.cpu_offloading ? holdersFirst.flatMap((worker) => offloadTo(job, worker) ?? []) : [];

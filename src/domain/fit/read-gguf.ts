@@ -16,14 +16,18 @@ function hasShapeBeforeVocabulary(metadata: Record<string, unknown>): boolean {
   return 'tokenizer.ggml.tokens' in metadata && SHAPE_KEYS.every((key) => `${prefix}.${key}` in metadata);
 }
 
+function joined(start: Uint8Array, rest: Uint8Array): Uint8Array {
+  const bytes = new Uint8Array(start.length + rest.length);
+  bytes.set(start);
+  bytes.set(rest, start.length);
+  return bytes;
+}
+
 async function readMetadata(files: ModelFiles, path: string, sizeBytes: number): Promise<Record<string, unknown>> {
-  let bytes = new Uint8Array();
+  let bytes: Uint8Array = new Uint8Array();
   for (const end of READ_ENDS) {
     const more = await files.readRange(path, bytes.length, end - bytes.length);
-    const joined = new Uint8Array(bytes.length + more.length);
-    joined.set(bytes);
-    joined.set(more, bytes.length);
-    bytes = joined;
+    bytes = bytes.length === 0 ? more : joined(bytes, more);
     const { metadata, isComplete } = parseGgufHeader(bytes);
     if (isComplete) return metadata;
     if (bytes.length < end || bytes.length === sizeBytes) {

@@ -38,7 +38,7 @@ export const backendSchema = z
 export const versionSchema = z
   .string('expected a version in quotes, such as "0.20"')
   .trim()
-  .regex(/^v?\d[\w.+-]{0,40}$/, 'expected a version such as 0.19.0');
+  .regex(/^[vb]?\d[\w.+-]{0,40}$/i, 'expected a version such as 0.19.0, or a build of llama.cpp such as b6500');
 
 /** A model as GPUStack's API describes it. */
 export const specSchema = z.object({
