@@ -1,10 +1,12 @@
+import { msToTs } from '@temporalio/common';
 import { InputError, parseInput } from '../domain/errors';
 import { listenSchema } from '../domain/operations/settings';
 import { loadSettings } from '../runtime/settings/load';
 import type { Settings } from '../runtime/settings/schema';
 import { type EmbeddedServer, freePort } from '../runtime/temporal/embedded-server';
 import { findStateServer, tryStartStateServer } from '../runtime/temporal/state-server';
-import { localTarget, type TemporalTarget } from '../runtime/temporal/target';
+import { configuredTarget, localTarget, type TemporalTarget } from '../runtime/temporal/target';
+import { connectClient } from './client-only';
 import type { GlobalFlags, Handler, Outcome } from './command';
 import { runningTarget } from './open-session';
 import { runWorker } from './operations/run-worker';
@@ -22,13 +24,22 @@ interface WorkerFlags {
 }
 
 const DEFAULT_PORT = 7233;
+const DEFAULT_ADDRESS = `127.0.0.1:${DEFAULT_PORT}`;
 const DEFAULT_UI_PORT = 8233;
+const RETENTION = '30 days';
 export const STOPPED: Outcome = { json: { stopped: true }, text: () => '' };
 
 async function choosePort(flag: string, asked: number | undefined, preferred: number): Promise<number> {
   if (asked === undefined) return freePort(preferred);
   if ((await freePort(asked).catch(() => undefined)) === asked) return asked;
   throw new InputError(`${flag}: ${asked} is not a free port`);
+}
+
+/** The local server's own default is one day, which is too short to see what a weekend's runs did. */
+async function keepEndedRuns(target: TemporalTarget): Promise<void> {
+  const { workflowService, connection } = await connectClient(target);
+  const config = { workflowExecutionRetentionTtl: msToTs(RETENTION) };
+  await workflowService.updateNamespace({ namespace: target.namespace, config }).finally(() => connection.close());
 }
 
 /** Runs the state folder's server, its UI and a worker for as long as `work` takes. */
@@ -46,8 +57,10 @@ export async function whileUp(
     throw new Error(`${who} is already running on ${settings.stateDir}`);
   }
   try {
+    const target = localTarget(server.address);
+    await keepEndedRuns(target);
     await Promise.race([
-      runWorker({ settings, target: localTarget(server.address), logLevel: options.logLevel }, () => work(server)),
+      runWorker({ settings, target, logLevel: options.logLevel }, () => work(server)),
       server.crashed,
     ]);
   } finally {
@@ -74,7 +87,7 @@ export const up: Handler<Ports & WorkerFlags> = async (_args, flags) => {
 
 /** The server that is named or already up, else Temporal's usual local address. */
 export const workerTarget = (settings: Settings): TemporalTarget =>
-  runningTarget(settings) ?? localTarget(`127.0.0.1:${DEFAULT_PORT}`);
+  runningTarget(settings) ?? configuredTarget(DEFAULT_ADDRESS) ?? localTarget(DEFAULT_ADDRESS);
 
 export const worker: Handler<WorkerFlags> = async (_args, flags) => {
   const settings = await settingsWith(flags);

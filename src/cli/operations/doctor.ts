@@ -24,8 +24,6 @@ import { readWebhookUrl } from './webhook';
 
 const STYLES = { ok: 'green', warning: 'yellow', failed: 'red' } as const;
 const HUB_VARIABLES = { huggingface: 'HF_TOKEN', modelscope: 'MODELSCOPE_API_TOKEN' };
-/** Any answer about it will do, even that it is not there. */
-const PROBED_MODEL = 'Qwen/Qwen3-8B';
 
 const isRefusal = (error: unknown): boolean => error instanceof ServiceError && error.kind === 'unauthorized';
 
@@ -55,9 +53,6 @@ async function checkHub(hub: Hub): Promise<Finding> {
   try {
     const token = await hub.checkAccess();
     if (token === 'accepted') return ok(`${hub.endpoint} accepts the token`);
-    await hub.pinRevision({ repository: PROBED_MODEL }).catch((error: unknown) => {
-      if (!(error instanceof ServiceError) || error.isTransient) throw error;
-    });
     return ok(`${hub.endpoint} answers; ${token === 'anonymous' ? 'no token is set' : 'it cannot check the token'}`);
   } catch (error) {
     if (!isRefusal(error)) throw error;
