@@ -1,0 +1,3 @@
+const base = require('../../jest.config.js');
+
+module.exports = { ...base, roots: ['<rootDir>/test/postgres'], testPathIgnorePatterns: [], maxWorkers: 1 };
