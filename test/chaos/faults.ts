@@ -46,7 +46,13 @@ export class Faults {
     intercept(hubs.huggingface, () => ['hub request']);
     intercept(hubs.modelscope, () => ['hub request']);
     intercept(hubs.storage, ({ url }) => [url.pathname.includes('/staged/') ? 'download' : 'hub request']);
-    this.clock = setInterval(() => this.answer(['random time'], async () => 'drop'), 1000);
+    this.clock = setInterval(() => this.tick(), 1000);
+  }
+
+  /** Only seconds with traffic count, so that on a slow machine the faults still fall amid the work. */
+  tick() {
+    const isBusy = Date.now() - this.world.platform.requests.at(-1)?.atMs < 1000;
+    if (isBusy) void this.answer(['random time'], async () => 'drop');
   }
 
   async end() {

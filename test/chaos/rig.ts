@@ -70,6 +70,8 @@ export class Rig {
       cwd: folder,
       env: { ...env, TEMPORAL_ADDRESS: this.server.address },
       stdio: ['ignore', 'pipe', 'pipe'],
+      // In a session of its own, like its server: Linux shares the processors out by session.
+      detached: true,
     });
     this.worker = worker;
     workers.add(worker);

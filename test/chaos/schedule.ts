@@ -23,7 +23,7 @@ const ROWS = [
   each([...READ_FAULTS, 'cut body', 'corrupt bytes'], ['download']),
 ];
 
-/** How many times a moment may pass before its fault fires. For `random time`, seconds. */
+/** How many times a moment may pass before its fault fires. For `random time`, busy seconds. */
 const PATIENCE = {
   stop: 2,
   add: 3,
@@ -33,7 +33,7 @@ const PATIENCE = {
   listing: 60,
   'second page': 12,
   'hub request': 30,
-  'random time': 20,
+  'random time': 12,
 };
 
 export const nameOf = ({ action, moment }) => `${action} at ${moment}`;

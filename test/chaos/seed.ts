@@ -13,7 +13,7 @@ import { Work } from './work';
 import { createChaosWorld } from './world';
 
 /** A killed worker can cost a minute, which is the timeout of the short activities. */
-const DEADLINE_MS = 420_000;
+const DEADLINE_MS = 600_000;
 
 /** As some stops arrive, the task that is next in line starts. Added last, so only stops that take effect count. */
 function moveQueueAtStops(world, judge, dice) {
