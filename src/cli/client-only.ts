@@ -10,9 +10,9 @@ const WORKER_WAIT_SECONDS = 15;
 const POLLER_LIFETIME_SECONDS = 90;
 const WORKFLOW_TASKS = 1;
 
-export async function connectClient(target: TemporalTarget): Promise<Client> {
+export async function connectClient(target: TemporalTarget, timeoutMs = 5000): Promise<Client> {
   try {
-    const connection = await Connection.connect({ ...target.connection, connectTimeout: '5s' });
+    const connection = await Connection.connect({ ...target.connection, connectTimeout: timeoutMs });
     return new Client({ connection, namespace: target.namespace });
   } catch (error) {
     throw unreachable(target, error);

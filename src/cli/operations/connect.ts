@@ -4,8 +4,8 @@ import type { TemporalTarget } from '../../runtime/temporal/target';
 import { connectClient } from '../client-only';
 
 /** Connecting alone does not show that the namespace is there. */
-export async function connectNamespace(target: TemporalTarget): Promise<Client> {
-  const client = await connectClient(target);
+export async function connectNamespace(target: TemporalTarget, timeoutMs?: number): Promise<Client> {
+  const client = await connectClient(target, timeoutMs);
   const { namespace, connection } = target;
   await client.workflowService.describeNamespace({ namespace }).catch((error: unknown) => {
     throw new Error(`cannot use the namespace ${namespace} at ${connection.address}: ${messageOf(error)}`);

@@ -19,6 +19,9 @@ interface WorkerRun {
   credentials?: Credentials;
 }
 
+/** A worker may start while its server restarts or its host is busy, and nobody is waiting at a prompt. */
+const CONNECT_TIMEOUT_MS = 30_000;
+
 /** A host of a volume needs no shared store, since staging uses none. */
 async function servesVolumesOnly({ worker, staging }: Settings, guard: StoreGuard, log: Logger): Promise<boolean> {
   const hasVolumes = Object.keys(staging.volumes).length > 0;
@@ -43,7 +46,7 @@ export async function runWorker(run: WorkerRun, work: () => Promise<void>): Prom
 
   const services = await openServices(settings, credentials);
   const { store } = services;
-  const client = await connectNamespace(target);
+  const client = await connectNamespace(target, CONNECT_TIMEOUT_MS);
   const guard = new StoreGuard(client, taskQueue, store.id);
   const volumesOnly = await servesVolumesOnly(settings, guard, log);
 
