@@ -19,6 +19,8 @@ const filesUnder = (folder) =>
 /** Sees every stop and submission as it reaches the sandbox, and at the end compares the store and the disk. */
 export class Judge {
   findings = [];
+  /** The model of every submission that arrived. */
+  arrivals = [];
   /** Models with a send that may have created a task. */
   sent = new Set();
   /** By account: what deserved a stop when the worker last had to look again. Nothing does before `execute`. */
@@ -77,8 +79,12 @@ export class Judge {
     if (this.sent.has(model)) this.find('duplicate submission', `${model} was sent again`);
     this.sent.add(model);
     if (!model.startsWith('asked/sound')) this.find('wrongful submission', `${model} was sent`);
-    const open = 'select 1 from submission_attempts where entry_id like ? and ended_at is null';
-    if (this.rows(open, `%${model}%`).length === 0) this.find('lost entry', `${model} was sent before it was recorded`);
+    // Counted, since on a slow machine the sender may have timed out and closed its record by now.
+    this.arrivals.push(model);
+    const attempts = this.rows('select 1 from submission_attempts where entry_id like ?', `%${model}%`);
+    if (attempts.length < this.arrivals.filter((other) => other === model).length) {
+      this.find('lost entry', `${model} was sent before it was recorded`);
+    }
   }
 
   /** The sandbox has answered that it did nothing, which allows another send. */
