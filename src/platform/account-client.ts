@@ -70,6 +70,11 @@ export class AccountClient {
     return this.credential.token !== undefined;
   }
 
+  /** Why there is no token, and how to set it. */
+  get tokenProblem(): string | undefined {
+    return this.credential.problem;
+  }
+
   async listPage(query: TaskQuery, page: number, signal?: AbortSignal): Promise<TaskPage> {
     const parameters = Object.entries({
       current: page,
@@ -163,7 +168,7 @@ export class AccountClient {
 
   private async readIfFound(path: string, signal?: AbortSignal): Promise<unknown> {
     const reply = await this.call(path, { signal });
-    return failureKindOf(reply) === 'not_found' ? null : this.dataOf(reply);
+    return failureKindOf(reply) === 'not_found' || reply.httpStatus === 404 ? null : this.dataOf(reply);
   }
 
   private async call(path: string, request: Omit<BufferedRequest, 'url'>): Promise<PlatformReply> {

@@ -1,5 +1,5 @@
 import { setMaxListeners } from 'node:events';
-import { mkdir, rename, rm } from 'node:fs/promises';
+import { mkdir, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import pLimit from 'p-limit';
 import { groupBy } from '../domain/collections';
@@ -55,6 +55,8 @@ export class Gathering {
   fetchedBytes = 0;
   /** The digest of each published file, by path. */
   readonly digests = new Map<string, FileDigest>();
+  /** The modification time of each file, by path, when it was known to be right. */
+  readonly verifiedMtimes = new Map<string, number>();
   private readonly workspace: Workspace;
   private readonly stop = new AbortController();
 
@@ -69,6 +71,7 @@ export class Gathering {
     this.job.signal.throwIfAborted();
     this.job.signal.addEventListener('abort', cancel);
     try {
+      await Promise.all(present.map((file) => this.noteVerified(file)));
       await this.workspace.open();
       await Promise.all(present.map((file) => this.workspace.dropPartials(this.keyOf(file))));
       const toFetch = await this.linkTwins(this.contentsOf(missing));
@@ -77,6 +80,10 @@ export class Gathering {
       this.job.signal.removeEventListener('abort', cancel);
       await this.workspace.close();
     }
+  }
+
+  private async noteVerified(file: WantedFile, at = contentPath(this.job.snapshot, file)): Promise<void> {
+    this.verifiedMtimes.set(file.path, (await stat(at)).mtimeMs);
   }
 
   private keyOf({ path, digest, source }: WantedFile): string {
@@ -182,8 +189,12 @@ export class Gathering {
         const name = source === draft ? draft : join(this.workspace.folder, randomName());
         if (name !== draft) await linkOrCopy(source, name);
         await mkdir(dirname(target), { recursive: true });
+        await this.noteVerified(each, name);
         await rename(name, target);
-      } else if (source === draft) await rm(draft, { force: true });
+      } else {
+        await this.noteVerified(each, target);
+        if (source === draft) await rm(draft, { force: true });
+      }
       source = target;
       this.digests.set(each.path, digest);
     }

@@ -58,9 +58,10 @@ export async function readMarker({ markerFolder }: Snapshot, expected?: Pinned):
 }
 
 export async function writeMarker({ markerFolder }: Snapshot, marker: Marker): Promise<void> {
-  const name = holdsLoadableModel(marker) ? MARKER_NAME : SUBSET_MARKER_NAME;
+  const names = [MARKER_NAME, SUBSET_MARKER_NAME] as const;
+  const [name, other] = holdsLoadableModel(marker) ? names : [names[1], names[0]];
   await writeJson(join(markerFolder, name), { ...marker, marker_version: 2 });
-  if (name === MARKER_NAME) await rm(join(markerFolder, SUBSET_MARKER_NAME), { force: true });
+  await rm(join(markerFolder, other), { force: true });
   await syncPath(markerFolder);
 }
 
@@ -96,7 +97,12 @@ export async function unlistedFiles(
 }
 
 /** The canonical folder if it exists; else a legacy folder that holds the model, in place; else the canonical one. */
-export async function locateSnapshot(root: string, layout: Layout, model: Pinned, choice: Choice): Promise<Snapshot> {
+export async function locateSnapshot(
+  root: string,
+  layout: Layout,
+  model: Pinned & { repair?: boolean },
+  choice: Choice,
+): Promise<Snapshot> {
   const { repository, revision } = model;
   if (layout === 'hf-cache') return cacheSnapshot(root, `models--${repository.replace('/', '--')}`, revision);
   const canonical = volumeSnapshot(root, `repo-${sha256(repository)}`, revision);
@@ -104,6 +110,8 @@ export async function locateSnapshot(root: string, layout: Layout, model: Pinned
   for (const name of await namesIn(join(root, MODELS_FOLDER))) {
     const legacy = volumeSnapshot(root, name, revision);
     const marker = await readMarker(legacy, model);
+    // A repair is for the very folder that no longer holds the model.
+    if (marker && model.repair) return legacy;
     if (marker?.files || marker?.withdrawn || (await unlistedFiles(legacy, marker, { ...choice, include: [] })))
       return legacy;
   }

@@ -4,7 +4,7 @@ import pLimit from 'p-limit';
 import { distinct } from '../domain/collections';
 import { countOf, sum } from '../domain/numbers';
 import { type Choice, choiceKey } from '../domain/staging/choice';
-import { extendMarker, type MarkedFile, markedSelection, type Marker } from '../domain/staging/marker';
+import { extendMarker, type MarkedFile, markedSelection, type Marker, withoutFiles } from '../domain/staging/marker';
 import { Refusal } from '../domain/staging/refusal';
 import type { SnapshotRequest, StagedSnapshot } from '../domain/staging/request';
 import type { Selection } from '../domain/staging/selection';
@@ -17,6 +17,7 @@ import { Meter } from './meter';
 import { listRepository, planFiles, type WantedFile, wantedAsMarked } from './plan';
 import { readMarker, type Snapshot, unlistedFiles, withdrawMarker, writeMarker } from './snapshot';
 import { checkFile, contentPath, expectedFiles, isUntouched } from './survey';
+import { whileClaimed } from './workspace';
 
 const FILES_CHECKED_AT_ONCE = 8;
 
@@ -37,7 +38,13 @@ async function wantedFiles({ model }: Job, request: SnapshotRequest, marker?: Ma
   const [choice] = request.choices;
   const marked = markedSelection(marker, choice);
   if (marked) return { files: marked.files.map(wantedAsMarked), isLoadable: marked.loadable, warnings: [] };
-  return planFiles(model, await listRepository(model), choice);
+  const planned = await planFiles(model, await listRepository(model), choice);
+  // Where the hub lists no digest, the one that we took when the file was staged stands in.
+  const earlier = new Map(
+    marker?.files?.filter(({ source }) => !source).map((file) => [file.path, wantedAsMarked(file)]),
+  );
+  const digestOf = (file: WantedFile) => file.digest ?? (file.source ? undefined : earlier.get(file.path)?.digest);
+  return { ...planned, files: planned.files.map((file) => ({ ...file, digest: digestOf(file) })) };
 }
 
 /** Sorts the wanted files by whether they are in place, and takes the marker down if it stands over a bad one. */
@@ -76,14 +83,27 @@ const conflict = ({ folder }: Snapshot, { path }: WantedFile): Refusal =>
       'A staged file never changes: use another root, or remove that folder',
   );
 
-async function markedFile({ snapshot, signal }: Job, file: WantedFile): Promise<MarkedFile> {
+/** `verifiedMtimeMs` is from when the file was checked, which may be hours ago. */
+async function markedFile({ snapshot, signal }: Job, file: WantedFile, verifiedMtimeMs?: number): Promise<MarkedFile> {
   const { path, sizeBytes, source } = file;
   const at = contentPath(snapshot, file);
+  const { mtimeMs } = await stat(at);
+  if (mtimeMs !== verifiedMtimeMs && (await checkFile(at, file, { signal })) !== 'right') {
+    throw new Error(`${at} was changed after it had been verified`);
+  }
   const { algorithm, hex } = file.digest ?? {
     algorithm: 'sha256',
     hex: await hashFile({ path: at, sizeBytes, algorithm: 'sha256' }, signal),
   };
-  return { path, size: sizeBytes, algorithm, digest: hex, mtime_ms: (await stat(at)).mtimeMs, source };
+  return { path, size: sizeBytes, algorithm, digest: hex, mtime_ms: mtimeMs, source };
+}
+
+/** An earlier selection no longer holds if one of its files, which this run has not checked, is changed or gone. */
+async function stillTrue(snapshot: Snapshot, marker: Marker, checked: MarkedFile[]): Promise<Marker> {
+  const checkedPaths = new Set(checked.map(({ path }) => path));
+  const others = marker.files?.filter(({ path }) => !checkedPaths.has(path)) ?? [];
+  const lost = await Promise.all(others.map(async (file) => ((await isUntouched(snapshot, file)) ? [] : file.path)));
+  return withoutFiles(marker, new Set(lost.flat()));
 }
 
 /** The marker comes last, after the files' names are on the disk. */
@@ -91,10 +111,13 @@ async function mark(
   job: Job,
   request: SnapshotRequest,
   selection: Selection<WantedFile>,
+  verifiedMtimes: ReadonlyMap<string, number>,
   earlier?: Marker,
 ): Promise<void> {
   const { snapshot, model, signal } = job;
-  const files = await pLimit(FILES_CHECKED_AT_ONCE).map(selection.files, (file) => markedFile(job, file));
+  const files = await pLimit(FILES_CHECKED_AT_ONCE).map(selection.files, (file) =>
+    markedFile(job, file, verifiedMtimes.get(file.path)),
+  );
   if (snapshot.layout === 'hf-cache') await exposeInCache(snapshot, files);
   const places = selection.files.flatMap((file) => [contentPath(snapshot, file), join(snapshot.folder, file.path)]);
   await Promise.all(distinct(places.map(dirname)).map(syncPath));
@@ -106,7 +129,8 @@ async function mark(
     security_scan_complete: request.securityScanComplete,
   };
   const choices = request.repair && earlier ? [] : request.choices;
-  const latest = (await readMarker(snapshot, model)) ?? earlier;
+  const found = (await readMarker(snapshot, model)) ?? earlier;
+  const latest = found && (await stillTrue(snapshot, found, files));
   signal.throwIfAborted();
   await writeMarker(
     snapshot,
@@ -129,7 +153,7 @@ async function fill(job: Job, request: SnapshotRequest, marker?: Marker): Promis
   const gathering = new Gathering(job);
   await gathering.run(missing, present);
   const files = selection.files.map((file) => ({ ...file, digest: file.digest ?? gathering.digests.get(file.path) }));
-  await mark(job, request, { ...selection, files }, marker);
+  await mark(job, request, { ...selection, files }, gathering.verifiedMtimes, marker);
 
   const sizes = files.map(({ sizeBytes }) => sizeBytes);
   const { fetchedBytes } = gathering;
@@ -165,7 +189,7 @@ async function checkOrFill(job: Job, request: SnapshotRequest): Promise<StagedSn
     const marker = await readMarker(snapshot, model);
     const staged = request.repair ? undefined : await stagedFiles(snapshot, marker, request.choices[0]);
     if (staged) return resultOf(snapshot, [...staged.values()]);
-    if (hasWaited) return fill(job, request, marker);
+    if (hasWaited) return whileClaimed(snapshot, () => fill(job, request, marker));
     await waitForLease(snapshot.folder, signal, (holder) =>
       report({ stage: 'waiting', subject: `${subject} (${holder} holds its lease)` }),
     );

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import { isOfPython, type MarkedFile, type Marker } from '../domain/staging/marker';
-import { statOf } from './files';
+import { isOfPython, type MarkedFile, type Marker, partsImpliedBy } from '../domain/staging/marker';
+import { filesUnder, statOf } from './files';
 import { hashFile } from './hashing';
 import { blobPath } from './hf-cache';
 import { listRepository, type ModelAt, planFiles, type WantedFile, wantedAsMarked } from './plan';
@@ -45,10 +45,11 @@ export async function expectedFiles(model: ModelAt, marker: Marker): Promise<Wan
   const marked = marker.files?.map(wantedAsMarked) ?? [];
   if (!isOfPython(marker)) return marked;
   const listing = await listRepository(model);
+  const present = [...(await filesUnder(model.folder)).keys()].filter((path) => /\.gguf$/i.test(path));
+  const needed = new Set(present.flatMap((path) => [path, ...partsImpliedBy(path)]));
   const ggufs: WantedFile[] = [];
-  for (const { path, sizeBytes, digest } of listing.filter((file) => /\.gguf$/i.test(file.path))) {
-    const stats = await statOf(join(model.folder, path));
-    if (stats) ggufs.push({ path, sizeBytes: sizeBytes ?? stats.size, digest });
+  for (const { path, sizeBytes, digest } of listing.filter((file) => needed.has(file.path))) {
+    ggufs.push({ path, sizeBytes: sizeBytes ?? (await statOf(join(model.folder, path)))?.size ?? 0, digest });
   }
   const listed = ggufs.length > 0 ? ggufs : (await planFiles(model, listing, { include: [], exclude: [] })).files;
   return [...new Map([...listed, ...marked].map((file) => [file.path, file])).values()];

@@ -1,5 +1,5 @@
 import { rm } from 'node:fs/promises';
-import { basename, dirname, join } from 'node:path';
+import { basename, dirname, join, relative } from 'node:path';
 import pLimit from 'p-limit';
 import { messageOf } from '../domain/errors';
 import type { HubName } from '../domain/model-reference';
@@ -53,12 +53,14 @@ const FILES_AT_ONCE = 4;
 const allAttempts = async (root: string) => (await Promise.all(partialFolders(root).map(attemptsIn))).flat();
 
 async function stateOf(
-  { folder, markerFolder }: Snapshot,
+  { root, folder, markerFolder }: Snapshot,
   marker: Marker | undefined,
   claimed: (string | undefined)[],
 ) {
   if (marker) return (await statOf(join(markerFolder, MARKER_NAME))) ? 'staged' : 'subset';
-  return claimed.includes(folder) || (await leaseHolder(folder)) ? 'downloading' : 'incomplete';
+  // Another host may have the volume at another path.
+  const isClaimed = claimed.some((path) => path?.endsWith(`/${relative(root, folder)}`));
+  return isClaimed || (await leaseHolder(folder)) ? 'downloading' : 'incomplete';
 }
 
 export async function findSnapshots(root: string): Promise<Found[]> {
@@ -135,6 +137,8 @@ export async function findLeftovers(root: string): Promise<Leftover[]> {
 }
 
 export async function removeLeftover({ path }: Leftover): Promise<void> {
+  // A download may have ended since the volume was looked over.
+  if (await statOf(join(path, MARKER_NAME))) return;
   await rm(path, { recursive: true, force: true });
   await removeIfEmpty(dirname(path));
 }

@@ -8,6 +8,7 @@ import { namesIn, randomName, readJson, statOf, unlessMissing } from './files';
 import { sha256 } from './hashing';
 import { finishedSpans, journalOf, removePartial } from './partial-file';
 import { hasEnded, pidScope, processStart } from './processes';
+import { partialFolder, type Snapshot } from './snapshot';
 
 const CLAIM = 'claim.json';
 /** Left by an attempt that has closed its files for good. */
@@ -163,5 +164,17 @@ export class Workspace {
       if (state !== 'running' && keys.length === 0) await rm(folder, { recursive: true, force: true });
     }
     await removeIfEmpty(this.parent);
+  }
+}
+
+/** Keeps `volume prune` away from an unmarked snapshot while it is being checked or marked, and not only fetched. */
+export async function whileClaimed<Result>(snapshot: Snapshot, work: () => Promise<Result>): Promise<Result> {
+  const presence = new Workspace(partialFolder(snapshot), snapshot.folder);
+  try {
+    await presence.open();
+    await presence.claim(() => 0);
+    return await work();
+  } finally {
+    await presence.close();
   }
 }

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync, statSync, symlinkSync, utimesSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, rmSync, statSync, symlinkSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf } from '../../src/domain/errors';
 import { MIB } from '../../src/domain/numbers';
@@ -291,5 +291,26 @@ test('attempts that get further do not use up the retries', async () => {
     answer: (serve) => (storage.requests.length % 4 === 1 ? cutAfter(400 * KIB)(serve) : { status: 502 }),
   });
   await stage(yard);
+  expectStaged(yard, model);
+});
+
+test('staging a subset does not call a folder complete that has lost a shard', async () => {
+  const model = addModel(yard, { files: [...shardFiles(2), { path: 'README.md', content: 'hello' }] });
+  await stage(yard);
+  rmSync(join(model.folder, model.paths[2]));
+  expect(await stage(yard, { include: ['README.md'], exclude: ['*.safetensors'] })).toMatchObject({ state: 'staged' });
+  expect(existsSync(model.markerPath)).toBe(false);
+});
+
+test('a file that is changed while the others download is fetched again before the marker', async () => {
+  const model = addModel(yard);
+  const { answer, release } = holdHalfway();
+  yard.hubs.storage.addFault({ times: 1, answer });
+  const staging = stage(yard);
+  const config = join(model.folder, CONFIG.path);
+  await eventually(() => existsSync(config) && journalledBytes(yard) > KIB);
+  put(config, 'x'.repeat(CONFIG.content.length));
+  release();
+  await staging;
   expectStaged(yard, model);
 });

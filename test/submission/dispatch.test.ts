@@ -197,6 +197,15 @@ describe('replies', () => {
 });
 
 describe('at most once', () => {
+  test('a pair that another account holds in another letter case is not sent, though the search misses it', async () => {
+    await yard.reset({ ...quickly(), accounts: ['first', 'second'] });
+    yard.platform.accounts[1].tasks.push({ taskId: 7, modelId: 'Org/M', gpuType: GPU, status: 'waiting' });
+    const nothing = { body: { code: 0, data: { records: [], pages: 0 } } };
+    yard.platform.addFault({ when: /modelId=.*onlyMine/, answer: nothing });
+    const report = await yard.run('submitModels', { models: publish(yard, ['org/m']), gpus: [GPU], execute: true });
+    expect([states(report), sends(yard)]).toEqual([['conflict'], []]);
+  });
+
   test.each([
     ['a dropped connection', 'drop'],
     ['HTTP 502', { status: 502 }],

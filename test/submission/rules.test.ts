@@ -22,6 +22,7 @@ test.each([
   [{ code: 50000, message: 'queue is full' }, 'unclear'],
   [{ code: 50001, message: 'OPERATION_ERROR' }, 'unclear'],
   [{ httpStatus: 503, message: 'queue full' }, 'unclear'],
+  [{ code: 50001, message: '排队任务数已达上限' }, 'unknown'],
   [{ code: 50001, message: '该任务已存在' }, 'conflict'],
   [{ code: 1, message: 'Duplicate task' }, 'conflict'],
   [{ code: 1, message: '排队任务数量已达上限' }, 'queue_full'],

@@ -52,7 +52,8 @@ export const createIntakeActivities = (services: Services) => ({
     withHeartbeat(async () => {
       const { settings, store, platform } = services;
       if (input.execute) requireStrategyId(settings);
-      if (input.account) platform.account(input.account);
+      const account = input.account ? platform.account(input.account) : undefined;
+      if (input.execute && account?.tokenProblem) throw new InputError(account.tokenProblem);
       await loadTemplates(settings);
       const names = { defaultHub: settings.hubs.default ?? 'modelscope', gpuNamed: gpuFinder(settings) };
       const checks: Check[] = namesModels(input)

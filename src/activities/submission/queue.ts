@@ -43,8 +43,9 @@ export const recognise = (store: Store, account: string, tasks: Pick<TaskRecord,
 async function findTasks(client: AccountClient, taskIds: TaskId[], signal: AbortSignal) {
   const found = new Map<TaskId, TaskRecord>();
   for (const taskId of taskIds) {
-    if (found.has(taskId)) continue;
-    for (const task of await client.listTasks({ taskId }, signal)) found.set(task.taskId, task);
+    const tasks = await client.listTasks({ taskId }, signal);
+    for (const task of tasks) found.set(task.taskId, task);
+    if (tasks.some((task) => !task.taskId.includes(taskId))) break;
   }
   return found;
 }
@@ -55,6 +56,11 @@ export async function surveyQueue(store: Store, client: AccountClient, signal: A
   const watched = await store.watchedTasks.of(account);
   const tasks = await client.listActiveTasks(signal);
   await recognise(store, account, tasks);
+  // The platform's own search may heed letter case, so the ledger must know what each of our accounts holds.
+  const strangers = tasks.filter(({ taskId }) => !watched.has(taskId));
+  await store.ledger.adopt(
+    strangers.map(({ taskId, modelId: model, gpuType: gpu }) => ({ origin: 'adopted', account, taskId, model, gpu })),
+  );
 
   const listed = new Set(tasks.map(({ taskId }) => taskId));
   const missing = [...watched.keys()].filter((taskId) => !listed.has(taskId));

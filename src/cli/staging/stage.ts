@@ -36,7 +36,7 @@ function describe(result: StageResult): string {
     `  path     ${plain(result.path ?? '')}`,
     `  profile  ${plain(result.profileId ?? '')}`,
     `  scan     ${result.securityScanComplete ? 'complete' : 'not known to be complete'}`,
-    ...(rows.length > 0 ? ['', table(['FILE', 'SIZE'], rows, 1000).replace(/^/gm, '  ')] : []),
+    ...(rows.length > 0 ? ['', table(['File', 'Size'], rows, 1000).replace(/^/gm, '  ')] : []),
   ].join('\n');
 }
 

@@ -47,7 +47,7 @@ export const list: Handler<Place> = async (_args, flags) => {
   const leftovers = `\nUnfinished downloads hold ${formatBytes(leftoverBytes)}: stage again to resume, or see \`modelyard volume prune\`.`;
   const text = (): string =>
     (rows.length > 0
-      ? table(['MODEL', 'COMMIT', 'STATE', 'FILES', 'SIZE', 'PATH'], rows)
+      ? table(['Model', 'Commit', 'State', 'Files', 'Size', 'Path'], rows)
       : `No snapshots in ${plain(root)}.`) + (leftoverBytes > 0 ? leftovers : '');
   return { json: { root, snapshots, leftoverBytes }, text };
 };
@@ -109,7 +109,7 @@ export const verify: Handler<Place & { repair?: boolean }> = async (names, flags
   const advice = damaged.length > 0 && !flags.repair ? '\nAdd --repair to fetch these files again.' : '';
   const text = (): string =>
     rows.length > 0
-      ? table(['MODEL', 'COMMIT', 'STATE', 'PROBLEMS'], rows) + advice
+      ? table(['Model', 'Commit', 'State', 'Problems'], rows) + advice
       : `No staged snapshots in ${plain(root)}.`;
   return { json: { root, snapshots }, text, failed: !snapshots.every(isSound) };
 };
@@ -125,6 +125,6 @@ export const prune: Handler<Place & { execute?: boolean }> = async (_args, flags
   const rows = leftovers.map((leftover) => [leftover.reason, formatBytes(leftover.sizeBytes), leftover.path]);
   const ending = executed ? `Deleted ${amount}.` : `Would delete ${amount}. Add --execute to do it.`;
   const text = (): string =>
-    rows.length > 0 ? `${table(['WHAT', 'SIZE', 'PATH'], rows)}\n${ending}` : 'Nothing to prune.';
+    rows.length > 0 ? `${table(['What', 'Size', 'Path'], rows)}\n${ending}` : 'Nothing to prune.';
   return { json: { root, executed, leftovers, sizeBytes }, text };
 };

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { groupBy } from '../../domain/collections';
 import { InputError, parseInput } from '../../domain/errors';
 import { parseModelReference } from '../../domain/model-reference';
 import {
@@ -55,7 +56,12 @@ async function show(store: Store, entries: LedgerEntry[], failed = false): Promi
 async function showAgain(store: Store, entries: LedgerEntry[], wanted: EntryState): Promise<Outcome> {
   const byPair = await store.ledger.entriesOf(entries);
   const now = entries.flatMap((entry) => byPair.get(pairKey(entry))?.at(-1) ?? []);
-  return show(store, now, !now.some(({ state }) => state === wanted) && now.length > 0);
+  const ofEachModel = [...groupBy(now, ({ model }) => lower(model)).values()];
+  return show(
+    store,
+    now,
+    ofEachModel.some((own) => !own.some(({ state }) => state === wanted)),
+  );
 }
 
 /** Nothing is changed unless something was named: there is no accidental "everything". */
@@ -73,19 +79,21 @@ async function choose(store: Store, models: string[], choice: Choice): Promise<L
 function editing({ verb, from, fromIfNamed = [], change }: Edit): Handler<Choice> {
   return (models, flags) =>
     withStore(flags, async (store, settings) => {
-      const states = [...from, ...(models.length > 0 || flags.state ? fromIfNamed : [])];
       const chosen = await choose(store, models, flags);
-      const entries = models.length > 0 ? chosen : chosen.filter(({ state }) => states.includes(state));
-      await store.backlog.changeAll(
-        entries.map(({ id }) => id),
-        states,
-        change,
-      );
-      for (const { model, gpu, state } of entries.filter(({ state }) => ![...states, change.state].includes(state))) {
+      // A model named for the sake of one entry must not also revive its other entries.
+      const served = new Set(chosen.filter(({ state }) => from.includes(state)).map(({ model }) => lower(model)));
+      const isNamed = ({ model }: LedgerEntry): boolean =>
+        Boolean(flags.state) || (models.length > 0 && !served.has(lower(model)));
+      const applies = (entry: LedgerEntry): boolean =>
+        from.includes(entry.state) || (isNamed(entry) && fromIfNamed.includes(entry.state));
+      const entries = models.length > 0 ? chosen : chosen.filter(applies);
+      const ids = entries.filter(applies).map(({ id }) => id);
+      await store.backlog.changeAll(ids, [...from, ...fromIfNamed], change);
+      for (const { model, gpu, state } of entries.filter((entry) => !applies(entry) && entry.state !== change.state)) {
         say(`warning: cannot ${verb} ${model} on ${gpu}: it is ${state === 'sending' ? 'being sent' : state}`);
       }
       const outcome = await showAgain(store, entries, change.state);
-      if (change.state === 'waiting' && !outcome.failed) await wakeIfRunning(store, settings);
+      if (change.state === 'waiting' && ids.length > 0) await wakeIfRunning(store, settings);
       return outcome;
     });
 }

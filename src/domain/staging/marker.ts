@@ -68,6 +68,16 @@ export function extendMarker(earlier: Marker | undefined, added: Marker): Marker
   };
 }
 
+/** The marker less these files, and less every selection that needs one of them. */
+export function withoutFiles(marker: Marker, paths: ReadonlySet<string>): Marker {
+  const whole = Object.entries(marker.selections).filter(([, selection]) => !selection.paths.some((p) => paths.has(p)));
+  return {
+    ...marker,
+    files: marker.files?.filter(({ path }) => !paths.has(path)),
+    selections: Object.fromEntries(whole),
+  };
+}
+
 /** Every part that one part's name implies, as `a-00001-of-00002.gguf` does. */
 export function partsImpliedBy(path: string): string[] {
   const [, before, count = '0', after] = /^(.*-)\d{5}-of-(\d{5})(\.\w+)$/.exec(path) ?? [];

@@ -67,6 +67,8 @@ export function interpretReply(reply: SubmissionReply, rules: readonly ReplyRule
   const documented = DOCUMENTED_CODES.get(code ?? '');
   if (documented) return means(documented);
   const guess = GUESSES.find(({ words }) => words.test(message));
+  // A full queue leads to another send, which a guess must not allow after a code that leaves the outcome open.
+  if (code === OPERATION_ERROR && guess?.means === 'queue_full') return means('unknown', `; ${adviceFor(reply)}`);
   if (guess) return means(guess.means, ` (read as ${guess.means} by a built-in guess)`);
   if (code === OPERATION_ERROR) return means('unclear');
   if (httpStatus === 429) return means('retry');

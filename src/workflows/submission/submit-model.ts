@@ -1,7 +1,7 @@
 import { sleep } from '@temporalio/workflow';
 import type { Doubt } from '../../activities/submission/settle';
 import type { Assignment, TurnResult } from '../../domain/submission/dispatch';
-import { setProgress } from '../run';
+import { invalidInput, setProgress } from '../run';
 import { activities } from './activities';
 
 /** A listing that fails shows nothing, so it does not count as a look. This bounds how many may fail. */
@@ -9,6 +9,7 @@ const TRIES_PER_LOOK = 3;
 
 /** One turn of one pair: check, claim, send once, and settle what the reply left open. */
 export async function submitModel(assignment: Assignment): Promise<TurnResult> {
+  if (!assignment?.id) throw invalidInput('input: id: only the dispatcher starts this workflow; start submitModels');
   setProgress({ stage: 'sending', subject: assignment.account });
   const { result, doubt } = await activities.sendOnce(assignment);
   if (!doubt) return result;
