@@ -25,10 +25,13 @@ export interface TimedRun {
   peakTotalRssMiB: number;
 }
 
+const folders: string[] = [];
+process.once('exit', () => folders.forEach((folder) => rmSync(folder, { recursive: true, force: true })));
+
 /** A new folder with a modelyard.yaml, removed when the process ends. */
 export function folderWith(settings: object): string {
   const folder = mkdtempSync(join(tmpdir(), 'modelyard-bench-'));
-  process.once('exit', () => rmSync(folder, { recursive: true, force: true }));
+  folders.push(folder);
   writeFileSync(join(folder, 'modelyard.yaml'), JSON.stringify(settings));
   return folder;
 }

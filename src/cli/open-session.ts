@@ -34,8 +34,8 @@ async function findOrStartServer(settings: Settings, needs: SessionNeeds): Promi
   for (let tries = 0; ; tries += 1) {
     const target = runningTarget(settings, needs.joinsCommand);
     if (target) return target;
-    if (!needs.durable) return startEmbeddedServer({ say });
-    const server = await tryStartStateServer(settings.stateDir, 'command', { say });
+    if (!needs.durable) return startEmbeddedServer({ returnsEarly: true, say });
+    const server = await tryStartStateServer(settings.stateDir, 'command', { returnsEarly: true, say });
     if (server) return server;
     if (tries === 1) say(`Waiting for another modelyard command, which holds the database in ${settings.stateDir}.`);
     await sleep(LOCK_POLL_MS);

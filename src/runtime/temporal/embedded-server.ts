@@ -1,5 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { connect } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
 import getPort from 'get-port';
 import { SEARCH_ATTRIBUTES } from '../../domain/operations/labels';
 import { findTemporalCli } from './find-cli';
@@ -13,6 +15,8 @@ export interface EmbeddedServerOptions {
   uiPort?: number;
   /** For a server that is started only to be read. */
   withoutSchedules?: boolean;
+  /** Return once the port is open, half a second before the server says so. The first call then waits for it. */
+  returnsEarly?: boolean;
   say?: (message: string) => void;
 }
 
@@ -52,6 +56,19 @@ function serverArguments(port: number, { databasePath, uiPort, withoutSchedules 
 
 export const freePort = (preferred?: number): Promise<number> => getPort({ port: preferred, host: HOST });
 
+async function untilListening(port: number): Promise<void> {
+  for (;;) {
+    const socket = connect(port, HOST);
+    const isOpen = await once(socket, 'connect').then(
+      () => true,
+      () => false,
+    );
+    socket.destroy();
+    if (isOpen) return;
+    await sleep(25);
+  }
+}
+
 /** Starts a real Temporal server that cannot outlive this process. */
 export async function startEmbeddedServer(options: EmbeddedServerOptions = {}): Promise<EmbeddedServer> {
   const program = await findTemporalCli(options.say ?? (() => undefined));
@@ -80,7 +97,11 @@ export async function startEmbeddedServer(options: EmbeddedServerOptions = {}): 
 
   // It prints its addresses once it is ready.
   const giveUp = setTimeout(() => child.kill('SIGKILL'), START_TIMEOUT_MS);
-  await Promise.race([once(child.stdout, 'data'), crashed]).finally(() => clearTimeout(giveUp));
+  await Promise.race([
+    once(child.stdout, 'data'),
+    crashed,
+    ...(options.returnsEarly ? [untilListening(port)] : []),
+  ]).finally(() => clearTimeout(giveUp));
   const uiUrl = options.uiPort ? `http://${HOST}:${options.uiPort}` : undefined;
   return { address: `${HOST}:${port}`, uiUrl, pid: child.pid ?? 0, crashed, stop };
 }
