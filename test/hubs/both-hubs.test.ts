@@ -147,7 +147,8 @@ describe.each([
       expect(error.kind).toBe('rate_limited');
       expect(error.details.retryAfterMs).toBeGreaterThan(200_000);
     }
-    expect(server.requests).toHaveLength(2);
+    // Hugging Face says that the quota is spent with its last good reply; ModelScope only with a 429.
+    expect(server.requests).toHaveLength(hub.name === 'huggingface' ? 1 : 2);
     expect(String(await hub.readFile({ repository, path: config.path }))).toBe(config.content);
   });
 
