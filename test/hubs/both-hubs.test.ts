@@ -140,7 +140,8 @@ describe.each([
   });
 
   it('passes on the wait of a spent quota and stops asking, while files are still served', async () => {
-    const { hub, server } = await start({}, { quota: { requests: 1, windowMs: 300_000 } });
+    const { hub, server } = await start({}, { quota: { requests: 2, windowMs: 300_000 } });
+    await hub.listFiles({ repository });
     await hub.listFiles({ repository });
     for (let count = 0; count < 2; count += 1) {
       const error = await failureOf(hub.listFiles({ repository }));
@@ -148,7 +149,7 @@ describe.each([
       expect(error.details.retryAfterMs).toBeGreaterThan(200_000);
     }
     // Hugging Face says that the quota is spent with its last good reply; ModelScope only with a 429.
-    expect(server.requests).toHaveLength(hub.name === 'huggingface' ? 1 : 2);
+    expect(server.requests).toHaveLength(hub.name === 'huggingface' ? 2 : 3);
     expect(String(await hub.readFile({ repository, path: config.path }))).toBe(config.content);
   });
 
