@@ -2,6 +2,11 @@ import { z } from 'zod';
 import { compareText } from './collections';
 
 const name = z.string().trim().min(1);
+/** Python prints a space before the time, and `date` an offset without its colon. */
+const instant = z
+  .string()
+  .transform((text) => text.replace(/^(\S{10}) /, '$1T').replace(/([+-]\d\d)(\d\d)$/, '$1:$2'))
+  .pipe(z.iso.datetime({ offset: true, error: 'expected a time with its zone, such as 2026-03-15T12:00:00Z' }));
 
 /** A known incompatibility: this architecture does not load with this framework on this GPU. */
 export const blockSchema = z.strictObject({
@@ -12,7 +17,7 @@ export const blockSchema = z.strictObject({
   matchType: z.string().nullish(),
   evidenceCount: z.int().nonnegative().nullish(),
   /** Absent: in force until it is removed. */
-  expiresAt: z.iso.datetime({ offset: true, error: 'expected a time such as 2026-03-15T12:00:00Z' }).nullish(),
+  expiresAt: instant.nullish(),
 });
 export type Block = z.infer<typeof blockSchema>;
 

@@ -1,4 +1,5 @@
 import fc from 'fast-check';
+import { blocksFileSchema } from '../../src/domain/blocks';
 import { durationMs, durationSchema } from '../../src/domain/duration';
 import { formatModelReference, parseModelReference } from '../../src/domain/model-reference';
 import { roundHalfEven } from '../../src/domain/numbers';
@@ -109,4 +110,11 @@ test('GGUF parts make one model; projectors, importance matrices and broken sets
     ['Q8/m-00001-of-00002.gguf', 'Q8/m-00002-of-00002.gguf'],
     ['m-Q4.gguf'],
   ]);
+});
+
+test('a block’s expiry may be written with a space or a bare offset, but not without its zone', () => {
+  const block = { targetGpu: 'g', framework: 'f', taskType: 't', architectureSignature: 's' };
+  const read = (expiresAt) => blocksFileSchema.safeParse([{ ...block, expiresAt }]).data?.[0].expiresAt;
+  expect(read('2027-03-01 08:00:00+0800')).toBe('2027-03-01T08:00:00+08:00');
+  expect(read('2027-03-01 08:00:00')).toBeUndefined();
 });
