@@ -12,6 +12,7 @@ const layers = [
   'store',
   'runtime',
   'sandbox',
+  'clients',
   'worker',
 ];
 const noTemporal = { group: ['@temporalio/*'], message: 'Clients know nothing of Temporal.' };
@@ -60,6 +61,6 @@ export default defineConfig(
   layer(['src/store/**'], { uses: ['store', 'runtime'], also: [noTemporal] }),
   layer(['src/runtime/**'], { uses: ['runtime'] }),
   layer(['src/sandbox/**'], { uses: ['sandbox'], also: [noTemporal] }),
-  layer(['src/cli/**'], { uses: ['cli', 'worker', ...clients], typesOf: ['workflows'] }),
-  layer(['src/cli/demo/**'], { uses: ['cli', 'worker', 'sandbox', ...clients], typesOf: ['workflows'] }),
+  layer(['src/cli/**'], { uses: ['cli', 'clients', 'worker', ...clients], typesOf: ['workflows'] }),
+  layer(['src/cli/demo/**'], { uses: ['cli', 'clients', 'worker', 'sandbox', ...clients], typesOf: ['workflows'] }),
 );

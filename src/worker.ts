@@ -9,11 +9,9 @@ import type { Services } from './activities/services';
 import { createStagingActivities } from './activities/staging';
 import { createVolumeQueues } from './activities/staging/volume-queues';
 import { createSubmissionActivities } from './activities/submission';
+import { createClients } from './clients';
 import { durationMs } from './domain/duration';
 import { workerIdentity } from './domain/operations/identity';
-import { createHubs } from './hubs';
-import { Platform } from './platform/platform';
-import { Http } from './runtime/http';
 import { builtFile } from './runtime/installation';
 import type { Logger } from './runtime/logger';
 import type { Credentials } from './runtime/settings/credentials';
@@ -35,16 +33,12 @@ export interface RunningWorker {
 
 export async function openServices(settings: Settings, credentials: Credentials): Promise<OpenServices> {
   const store = await openStore(settings);
-  const http = new Http();
-  const { huggingface, modelscope } = settings.hubs;
+  const { http, platform, hubs } = createClients(settings, credentials);
   return {
     settings,
     store,
-    platform: new Platform(http, settings.platform, credentials.accounts),
-    hubs: createHubs(http, {
-      huggingface: { endpoint: huggingface.endpoint, token: credentials.hubTokens.huggingface },
-      modelscope: { endpoint: modelscope.endpoint, token: credentials.hubTokens.modelscope },
-    }),
+    platform,
+    hubs,
     close: async () => void (await Promise.all([http.close(), store.close()])),
   };
 }

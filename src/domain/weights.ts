@@ -1,6 +1,9 @@
 import { z } from 'zod';
 import { compareText, distinct, groupBy } from './collections';
-import { sum } from './numbers';
+import { MIB, sum } from './numbers';
+
+export const MAX_CONFIG_BYTES = 8 * MIB;
+export const MAX_INDEX_BYTES = 64 * MIB;
 
 export interface ListedFile {
   path: string;

@@ -1,11 +1,8 @@
 import { z } from 'zod';
+import { optional } from '../domain/json';
 import { isRepositoryId } from '../domain/model-reference';
 import { failure } from './failures';
 import type { FileAt, FileDigest, HubFile, RepositoryAt } from './hub';
-
-/** A field that we can do without: a wrong value counts as none. */
-export const optional = <Schema extends z.ZodType>(schema: Schema): z.ZodCatch<z.ZodOptional<Schema>> =>
-  schema.optional().catch(undefined);
 
 /** A whole number, which some servers send as text. */
 export const countSchema = z.union([

@@ -1,13 +1,22 @@
 import { z } from 'zod';
 import { ownValue } from '../domain/collections';
+import { jsonIn, optional } from '../domain/json';
 import type { Http, HttpReply } from '../runtime/http';
 import { type Cause, causeOfStatus, type Diagnosis, explain, failure, type Subject } from './failures';
-import { checkedPath, checkedRepository, checkedRevision, commitSchema, countSchema } from './fields';
-import { hubFile, optional, pinnedCommit, timeMsSchema } from './fields';
+import {
+  checkedPath,
+  checkedRepository,
+  checkedRevision,
+  commitSchema,
+  countSchema,
+  hubFile,
+  pinnedCommit,
+  timeMsSchema,
+} from './fields';
 import { HubFileSource } from './file-source';
 import type { FileAt, FileSource, Hub, HubConnection, HubFile, PinnedRevision, RepositoryAt } from './hub';
 import { readFile } from './read-file';
-import { type Dialect, HubTransport, isSuccess, jsonIn } from './transport';
+import { type Dialect, HubTransport, isSuccess } from './transport';
 
 const MAX_TREE_PAGES = 1000;
 

@@ -1,11 +1,20 @@
 import type { z } from 'zod';
 import { describeIssues } from '../domain/errors';
+import { jsonIn } from '../domain/json';
 import { MIB } from '../domain/numbers';
 import { type BufferedRequest, type Http, type HttpReply, type HttpRequest, transportError } from '../runtime/http';
 import { keepSecret } from '../runtime/secrets';
 import { ServiceError } from '../runtime/service-error';
-import { about, type Diagnosis, explain, failure, hubFailure, type HubWording, storageFailure } from './failures';
-import type { Subject } from './failures';
+import {
+  about,
+  type Diagnosis,
+  explain,
+  failure,
+  hubFailure,
+  type HubWording,
+  storageFailure,
+  type Subject,
+} from './failures';
 import type { HubConnection } from './hub';
 
 /** What sets one hub's HTTP apart from the other's. */
@@ -31,15 +40,6 @@ const MAX_METADATA_BYTES = 16 * MIB;
 const MAX_ERROR_BYTES = MIB;
 
 export const isSuccess = ({ status }: { status: number }): boolean => status >= 200 && status < 300;
-
-/** Undefined when the bytes are not JSON. */
-export function jsonIn(body: Buffer): unknown {
-  try {
-    return JSON.parse(new TextDecoder().decode(body));
-  } catch {
-    return undefined;
-  }
-}
 
 /** An error's body only adds detail, so one that is endless or cut short still leaves the status to go by. */
 async function startOf(body: StreamBody): Promise<Buffer> {

@@ -66,11 +66,7 @@ export class AccountClient {
     this.name = credential.name;
   }
 
-  get hasToken(): boolean {
-    return this.credential.token !== undefined;
-  }
-
-  /** Why there is no token, and how to set it. */
+  /** Set when there is no token: why, and how to set it. */
   get tokenProblem(): string | undefined {
     return this.credential.problem;
   }

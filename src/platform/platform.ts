@@ -1,6 +1,6 @@
 import { InputError } from '../domain/errors';
 import type { Http } from '../runtime/http';
-import { ServiceError } from '../runtime/service-error';
+import { isUnauthorized } from '../runtime/service-error';
 import type { AccountCredential } from '../runtime/settings/credentials';
 import type { Settings } from '../runtime/settings/schema';
 import { AccountClient } from './account-client';
@@ -44,7 +44,7 @@ export class Platform {
       try {
         return await read(account);
       } catch (error) {
-        if (!(error instanceof ServiceError && error.kind === 'unauthorized')) throw error;
+        if (!isUnauthorized(error)) throw error;
         refusal ??= error;
       }
     }

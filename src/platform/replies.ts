@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { describeIssues } from '../domain/errors';
+import { optional } from '../domain/json';
 import type { TaskRecord } from '../domain/task';
 import { parseTaskId } from '../domain/task-id';
 import type { HttpReply } from '../runtime/http';
@@ -59,8 +60,6 @@ export function parseData<Schema extends z.ZodType>(schema: Schema, data: unknow
   throw new ServiceError('malformed', `the platform sent a malformed ${what} (${describeIssues(parsed.error)})`);
 }
 
-const optional = <Schema extends z.ZodType>(schema: Schema): z.ZodCatch<z.ZodOptional<Schema>> =>
-  schema.optional().catch(undefined);
 const text = optional(z.union([z.string().trim().min(1), z.number().transform(String)]));
 
 /** Names the fields that we keep, which drops the personal ones at the boundary. */

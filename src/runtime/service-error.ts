@@ -49,6 +49,9 @@ export class ServiceError extends Error {
   }
 }
 
+export const isUnauthorized = (error: unknown): error is ServiceError =>
+  error instanceof ServiceError && error.kind === 'unauthorized';
+
 /** For `.catch`: a service's failure becomes a value, and anything else stays an error. */
 export function asServiceError(error: unknown): ServiceError {
   if (error instanceof ServiceError) return error;

@@ -3,6 +3,7 @@ import type { Stats } from 'node:fs';
 import { link, mkdir, open, readdir, readFile, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { z } from 'zod';
+import { jsonIn } from '../domain/json';
 import { MIB } from '../domain/numbers';
 import { canonicalJson } from '../domain/staging/canonical-json';
 
@@ -30,14 +31,6 @@ export async function filesUnder(folder: string): Promise<Map<string, Stats>> {
   return new Map(entries.flatMap(([path, stats]) => (stats?.isFile() ? [[path, stats]] : [])));
 }
 
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
 /** Undefined if the file is missing or is not what the schema describes. */
 export async function readJson<Schema extends z.ZodType>(
   path: string,
@@ -45,7 +38,7 @@ export async function readJson<Schema extends z.ZodType>(
 ): Promise<z.output<Schema> | undefined> {
   const stats = await statOf(path);
   if (!stats?.isFile() || stats.size > MAX_JSON_BYTES) return undefined;
-  return schema.safeParse(parseJson((await readFile(path, 'utf8').catch(unlessMissing)) ?? '')).data;
+  return schema.safeParse(jsonIn((await readFile(path, 'utf8').catch(unlessMissing)) ?? '')).data;
 }
 
 /** Makes a file's bytes, or a folder's entries, survive a power cut. */

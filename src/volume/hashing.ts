@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { createHash, hash } from 'node:crypto';
 import { availableParallelism } from 'node:os';
 import { Worker } from 'node:worker_threads';
 import { MIB } from '../domain/numbers';
@@ -16,7 +16,7 @@ const SHORTEST_ORDER_BYTES = 4 * MIB;
 const recipeOf = (algorithm: Algorithm, sizeBytes: number): { algorithm: string; prefix: string } =>
   algorithm === 'sha256' ? { algorithm, prefix: '' } : { algorithm: 'sha1', prefix: `blob ${sizeBytes}\0` };
 
-export const sha256 = (text: string): string => createHash('sha256').update(text).digest('hex');
+export const sha256 = (text: string): string => hash('sha256', text);
 
 /** For small files only: this runs on the main thread. */
 export function digestOfBuffer(content: Buffer, algorithm: Algorithm): string {
@@ -110,6 +110,6 @@ export class FileHash {
 }
 
 export async function hashFile(...args: ConstructorParameters<typeof FileHash>): Promise<string> {
-  const hash = new FileHash(...args);
-  return hash.finish().finally(() => hash.close());
+  const hashing = new FileHash(...args);
+  return hashing.finish().finally(() => hashing.close());
 }

@@ -1,10 +1,11 @@
 import { constants, type FileHandle, open, readFile, rm } from 'node:fs/promises';
 import pLimit from 'p-limit';
 import { z } from 'zod';
+import { jsonIn } from '../domain/json';
 import { MIB } from '../domain/numbers';
 import { bytesIn, gapsIn, type Span, withSpan } from '../domain/staging/spans';
 import type { FileDigest } from '../hubs/hub';
-import { parseJson, unlessMissing } from './files';
+import { unlessMissing } from './files';
 import { FileHash } from './hashing';
 
 const SYNC_EVERY_BYTES = 16 * MIB;
@@ -24,7 +25,7 @@ export async function removePartial(path: string): Promise<void> {
 /** The spans that a partial file's journal calls finished. The digest has the last word on whether they are. */
 export async function finishedSpans(partialPath: string): Promise<Span[]> {
   const [line = ''] = (await readFile(journalOf(partialPath), 'utf8').catch(unlessMissing))?.split('\n') ?? [];
-  return (spansSchema.safeParse(parseJson(line)).data ?? []).reduce<Span[]>(withSpan, []);
+  return (spansSchema.safeParse(jsonIn(line)).data ?? []).reduce<Span[]>(withSpan, []);
 }
 
 interface Target {

@@ -1,19 +1,18 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { MIB } from '../domain/numbers';
+import { pythonJsonIn } from '../domain/json';
 import type { Choice, Pinned } from '../domain/staging/choice';
 import type { MarkedFile } from '../domain/staging/marker';
 import { refuseUnsafePaths } from '../domain/staging/paths';
 import { pathMatcher } from '../domain/staging/patterns';
 import { Refusal } from '../domain/staging/refusal';
 import { indexToRead, type Selection, selectFiles, supportFiles } from '../domain/staging/selection';
-import { indexedPaths } from '../domain/weights';
+import { indexedPaths, MAX_INDEX_BYTES } from '../domain/weights';
 import type { FileDigest, Hub, HubFile } from '../hubs/hub';
 import { ServiceError } from '../runtime/service-error';
-import { parseJson, statOf } from './files';
+import { statOf } from './files';
 import { digestOfBuffer } from './hashing';
 
-const MAX_METADATA_BYTES = 64 * MIB;
 const MAX_FILES = 20_000;
 
 /** A file that a snapshot should hold. */
@@ -57,11 +56,11 @@ export async function readListedJson(model: ModelAt, { path, sizeBytes, digest }
     (!digest || digestOfBuffer(content, digest.algorithm) === digest.hex);
   const localPath = join(model.folder, path);
   const localBytes = (await statOf(localPath))?.size ?? Infinity;
-  const local = localBytes === sizeBytes && localBytes <= MAX_METADATA_BYTES ? await readFile(localPath) : undefined;
+  const local = localBytes === sizeBytes && localBytes <= MAX_INDEX_BYTES ? await readFile(localPath) : undefined;
   for (let fetches = 0, content: Buffer | undefined = local; ; fetches += 1) {
-    if (content && isRight(content)) return parseJson(new TextDecoder().decode(content));
+    if (content && isRight(content)) return pythonJsonIn(content);
     if (fetches === MAX_FETCHES) throw checksumMismatch(`${repository}, file ${path}`);
-    content = await hub.readFile({ repository, revision, path, signal, maxBytes: MAX_METADATA_BYTES });
+    content = await hub.readFile({ repository, revision, path, signal, maxBytes: MAX_INDEX_BYTES });
   }
 }
 

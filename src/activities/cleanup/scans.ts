@@ -13,10 +13,10 @@ import type { AgeScan, ArchitectureScan, MemoryScan } from '../../domain/cleanup
 import { modelKey, type QueuedTask, type Survey, taskKey } from '../../domain/cleanup/survey';
 import { ServiceError } from '../../runtime/service-error';
 import { type Attempt, withHeartbeat } from '../attempt';
+import { fetchProfile, fetchSize } from '../model-facts';
 import type { Services } from '../services';
 import { retryIfCurable, settleEach } from '../settle';
 import { gatherFacts } from './gather-facts';
-import { fetchProfile, fetchSize } from './hub-facts';
 
 function tasksNamedBy(candidates: readonly TaskSummary[], survey: Survey): QueuedTask[] {
   const keys = new Set(candidates.map(taskKey));

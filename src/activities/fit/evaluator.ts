@@ -7,11 +7,12 @@ import { evaluate, type Evaluation, failedEverywhere, type Finding } from '../..
 import { type ModelFacts, NO_FACTS } from '../../domain/fit/facts';
 import { type Deployment, deploymentOf } from '../../domain/fit/job';
 import { unmeasured } from '../../domain/fit/judge';
+import { readFacts } from '../../domain/fit/read-facts';
 import type { PendingModel } from '../../domain/fit/report';
 import type { HubName, ModelReference } from '../../domain/model-reference';
 import { ServiceError } from '../../runtime/service-error';
+import { filesOnHub } from '../model-facts';
 import type { Services } from '../services';
-import { readHubFacts } from './hub-facts';
 import type { Plan, PlannedModel } from './plan';
 import { digestOf, ResultCache } from './result-cache';
 
@@ -115,9 +116,8 @@ export class Evaluator {
       if (known) return this.resultOf({ ...pending, commit }, known, { cached: true });
 
       const cachedFacts = await this.facts.get(factsKey);
-      const facts =
-        cachedFacts ??
-        (await readHubFacts(hub, { repository, revision: commit, signal: this.signal }, deployment.choice));
+      const at = { repository, revision: commit, signal: this.signal };
+      const facts = cachedFacts ?? (await readFacts(filesOnHub(hub, at, await hub.listFiles(at)), deployment.choice));
       const findings = await this.judge(deployment, facts);
       const isSound = !facts.problem && facts.warnings.length === 0;
       if (isSound) this.findings.set(findingsKey, findings);

@@ -1,14 +1,14 @@
 import { resolve } from 'node:path';
-import { closest } from 'fastest-levenshtein';
 import { distinct, groupBy } from '../../domain/collections';
 import { InputError } from '../../domain/errors';
 import { catalogKey } from '../../domain/fit/catalog';
 import type { Targets } from '../../domain/fit/evaluation';
 import { workersOf } from '../../domain/fit/fleet';
-import { findGpu, gpuKey, knownGpus, type NamedGpu } from '../../domain/fit/gpu-table';
+import { findGpu, knownGpus, type NamedGpu } from '../../domain/fit/gpu-table';
 import { type EvaluationOptions, type EvaluationRequest, optionsSchema } from '../../domain/fit/input';
 import { modelOf, type RawSpec, specFileSchema, specOfModel, specOfPath, withoutSecrets } from '../../domain/fit/spec';
 import { platformGpuTable } from '../../domain/gpus';
+import { unknownGpu } from '../../runtime/gpu-names';
 import type { Settings } from '../../runtime/settings/schema';
 import { readUserData } from '../../runtime/user-files';
 
@@ -28,12 +28,10 @@ const PLATFORM = 'platform';
 function requireGpu(gpus: readonly NamedGpu[], typed: string): NamedGpu {
   const gpu = findGpu(gpus, typed);
   if (gpu) return gpu;
-  const keys = gpus.map(({ name }) => gpuKey(name));
-  const containing = keys.filter((key) => key.includes(gpuKey(typed))).slice(0, 3);
-  const nearest = containing.length > 0 ? containing : [closest(gpuKey(typed), keys)];
-  const names = gpus.filter((_, at) => nearest.includes(keys[at] ?? '')).map(({ name }) => name);
-  const advice = names.length > 0 ? `did you mean ${names.join(' or ')}? Others go` : 'name it';
-  throw new InputError(`unknown GPU ${JSON.stringify(typed)}: ${advice} in the setting gpus`);
+  throw unknownGpu(
+    typed,
+    gpus.map(({ name }) => name),
+  );
 }
 
 function targetsOf({ gpus: names, gpuMemory, fleet, cluster }: EvaluationRequest, settings: Settings): Targets {

@@ -1,9 +1,9 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { durationMs } from '../../domain/duration';
 import type { Services } from '../services';
 
-export const digestOf = (value: unknown): string => createHash('sha256').update(JSON.stringify(value)).digest('hex');
+export const digestOf = (value: unknown): string => hash('sha256', JSON.stringify(value));
 
 /** One kind of cached value, under the lifetime and the size limit of the settings. Writes wait for `save`. */
 export class ResultCache<Value> {

@@ -3,7 +3,7 @@ import { DAY_MS } from '../../domain/duration';
 import { formatModelReference, isRepositoryId, type ModelReference } from '../../domain/model-reference';
 import { ServiceError } from '../../runtime/service-error';
 import type { Attempt } from '../attempt';
-import { fetchProfile } from '../cleanup/hub-facts';
+import { fetchProfile } from '../model-facts';
 import type { Services } from '../services';
 import { retryIfCurable, settleEach } from '../settle';
 

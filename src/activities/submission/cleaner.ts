@@ -8,7 +8,7 @@ import type { Submission } from '../../domain/submission/ledger';
 import { isoTime } from '../../domain/time';
 import { missingIfPermanent } from '../../runtime/service-error';
 import type { Settings } from '../../runtime/settings/schema';
-import { fetchProfile, fetchSize } from '../cleanup/hub-facts';
+import { fetchProfile, fetchSize } from '../model-facts';
 import type { Services } from '../services';
 
 // The submitter never sends what the cleaner would stop, because it asks the cleaner's own rules.

@@ -5,12 +5,12 @@ import { type Lane, LANE_LENGTH, planLanes, type Room } from '../../domain/submi
 import { describePause, pauseOf } from '../../domain/submission/ledger';
 import { dayBounds, dayOf, isoTime } from '../../domain/time';
 import type { AccountClient } from '../../platform/account-client';
-import { ServiceError } from '../../runtime/service-error';
+import { isUnauthorized, ServiceError } from '../../runtime/service-error';
 import { loadScorer, submittedOnDay } from '../../store/history/statistics';
 import { withHeartbeat } from '../attempt';
 import type { Services } from '../services';
 import { recentSince, roomOf } from './cleaner';
-import { isRefusedToken, pauseUntilResumed, surveyQueue } from './queue';
+import { pauseUntilResumed, surveyQueue } from './queue';
 import { requireStrategyId } from './settings';
 
 export interface RoundRequest {
@@ -70,7 +70,7 @@ interface Survey {
 async function survey(services: Services, client: AccountClient, observedCap: number, signal: AbortSignal) {
   const { store, settings } = services;
   const account = client.name;
-  if (!client.hasToken) return { obstacle: `account ${account} has no token` } as Survey;
+  if (client.tokenProblem) return { obstacle: `account ${account} has no token` } as Survey;
   try {
     const { usedSlots, hasLostTasks } = await surveyQueue(store, client, signal);
     if (hasLostTasks) return {} as Survey;
@@ -80,7 +80,7 @@ async function survey(services: Services, client: AccountClient, observedCap: nu
     return { room, usedSlots, obstacle: obstacle ? `account ${account} ${obstacle}` : undefined } as Survey;
   } catch (error) {
     if (!(error instanceof ServiceError)) throw error;
-    if (!isRefusedToken(error))
+    if (!isUnauthorized(error))
       return { obstacle: `account ${account}: ${messageOf(error)}`, isUnsure: true } as Survey;
     await store.pauses.put(pauseUntilResumed(account, 'token_refused', error.message));
     return {} as Survey;

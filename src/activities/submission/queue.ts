@@ -3,7 +3,6 @@ import { type Pair, pairKey, type Pause } from '../../domain/submission/ledger';
 import type { ActiveTask, TaskRecord } from '../../domain/task';
 import type { TaskId } from '../../domain/task-id';
 import type { AccountClient } from '../../platform/account-client';
-import { ServiceError } from '../../runtime/service-error';
 import type { Store } from '../../store/store';
 
 export interface Queue {
@@ -20,9 +19,6 @@ export const pauseUntilResumed = (account: string, cause: Pause['cause'], reason
   since: new Date().toISOString(),
   until: null,
 });
-
-export const isRefusedToken = (error: unknown): error is ServiceError =>
-  error instanceof ServiceError && error.kind === 'unauthorized';
 
 /** The platform's filters may match loosely or not at all. */
 export const tasksOfPair = <Task extends Pick<TaskRecord, 'modelId' | 'gpuType'>>(tasks: Task[], pair: Pair): Task[] =>

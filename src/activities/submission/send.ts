@@ -9,14 +9,14 @@ import { interpretReply, type ReplyMeaning } from '../../domain/submission/repli
 import { parseTaskId } from '../../domain/task-id';
 import { isoTime } from '../../domain/time';
 import type { AccountClient, NewTask } from '../../platform/account-client';
-import { ServiceError } from '../../runtime/service-error';
+import { isUnauthorized, ServiceError } from '../../runtime/service-error';
 import type { Claim } from '../../store/submission/sends';
 import { type Attempt, withHeartbeat } from '../attempt';
 import type { Services } from '../services';
 import { loadCleaner, recentSince, roomOf } from './cleaner';
 import { duplicateInLedger, duplicateOnPlatform } from './duplicates';
 import { wakeDispatcher } from './follow';
-import { isRefusedToken, listPair, pauseUntilResumed, recognise, surveyQueue, tasksOfPair } from './queue';
+import { listPair, pauseUntilResumed, recognise, surveyQueue, tasksOfPair } from './queue';
 import { loadTemplates, renderConfig, requireStrategyId } from './settings';
 import { type Doubt, doubtAbout, SEND_WITHIN_MS } from './settle';
 
@@ -43,7 +43,7 @@ async function checkAgain(services: Services, assignment: Assignment, entry: Own
 
   // An earlier attempt may have made a task after all, and then this changes the entry, so that no claim succeeds.
   for (const account of new Set((await store.ledger.attemptsOf([entry.id])).map((attempt) => attempt.account))) {
-    const earlier = platform.accounts.find(({ name, hasToken }) => name === account && hasToken);
+    const earlier = platform.accounts.find(({ name, tokenProblem }) => name === account && !tokenProblem);
     const tasks = await (earlier && listPair(earlier, entry, true, signal))?.catch(unlessRefusedToken);
     await recognise(store, account, tasks ?? []);
   }
@@ -69,12 +69,12 @@ async function checkAgain(services: Services, assignment: Assignment, entry: Own
 }
 
 function unlessRefusedToken(error: unknown): undefined {
-  if (!isRefusedToken(error)) throw error;
+  if (!isUnauthorized(error)) throw error;
 }
 
 /** A check that fails is no reason to send, and none to give up. */
 async function postpone({ store, settings }: Services, account: string, entry: OwnEntry, error: Error): Promise<Turn> {
-  if (isRefusedToken(error)) await store.pauses.put(pauseUntilResumed(account, 'token_refused', error.message));
+  if (isUnauthorized(error)) await store.pauses.put(pauseUntilResumed(account, 'token_refused', error.message));
   else {
     const dueAt = isoTime(Date.now() + backoffMs(settings.submission.errorBackoff, 1, Math.random()));
     await store.backlog.change(entry, { state: 'waiting', reason: `not sent yet: ${messageOf(error)}`, dueAt });

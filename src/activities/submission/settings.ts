@@ -1,9 +1,8 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { resolve } from 'node:path';
 import { stringify } from 'yaml';
 import { z } from 'zod';
 import { InputError } from '../../domain/errors';
-
 import { frameworkName } from '../../domain/submission/requests';
 import { fillTemplate, type Template, templateFor, type TemplateSubject } from '../../domain/submission/templates';
 import type { Settings } from '../../runtime/settings/schema';
@@ -26,7 +25,7 @@ export async function loadTemplates({ submission, baseDir }: Settings): Promise<
   for (const [key, path] of Object.entries(submission.templates)) {
     const document = await readUserData(resolve(baseDir, path), documentSchema, MAX_TEMPLATE_BYTES);
     const template = {
-      id: `${path}@${createHash('sha256').update(JSON.stringify(document)).digest('hex').slice(0, 8)}`,
+      id: `${path}@${hash('sha256', JSON.stringify(document)).slice(0, 8)}`,
       document,
     };
     fillTemplate(template, SAMPLE);

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { InputError, parseInput } from '../../domain/errors';
 import type { HubName } from '../../domain/model-reference';
 import { checkedToken, readCredentials, readTokenFile } from '../../runtime/settings/credentials';
@@ -56,7 +56,7 @@ export async function applyWorkerFlags(settings: Settings, flags: WorkerFlags, h
     settings.accounts = tokens.map((token, at) => {
       const owner = settings.accounts[credentials.accounts.findIndex((account) => account.token === token)];
       // Receipts go by name, so another token must not take a configured account's name, only its cap.
-      const name = `token-${createHash('sha256').update(token).digest('hex').slice(0, 6)}`;
+      const name = `token-${hash('sha256', token).slice(0, 6)}`;
       return owner ?? accountSchema.parse({ name, activeTaskCap: settings.accounts[at]?.activeTaskCap });
     });
     credentials.accounts = settings.accounts.map(({ name }, at) => ({ name, source, token: tokens[at] }));

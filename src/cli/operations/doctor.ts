@@ -1,16 +1,14 @@
 import { constants, existsSync } from 'node:fs';
 import { access, statfs } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
-import { hubNameSchema, type HubName } from '../../domain/model-reference';
+import { createClients } from '../../clients';
+import { hubNameSchema } from '../../domain/model-reference';
 import { countOf, formatBytes, GIB } from '../../domain/numbers';
 import { checkScheduleInputs } from '../../domain/operations/schedules';
-import { createHubs } from '../../hubs';
 import type { Hub } from '../../hubs/hub';
 import type { AccountClient } from '../../platform/account-client';
-import { Platform } from '../../platform/platform';
-import { Http } from '../../runtime/http';
 import { redact } from '../../runtime/secrets';
-import { ServiceError } from '../../runtime/service-error';
+import { isUnauthorized } from '../../runtime/service-error';
 import { readCredentials } from '../../runtime/settings/credentials';
 import { loadSettings, settingsPath } from '../../runtime/settings/load';
 import type { Settings } from '../../runtime/settings/schema';
@@ -24,8 +22,6 @@ import { readWebhookUrl } from './webhook';
 
 const STYLES = { ok: 'green', warning: 'yellow', failed: 'red' } as const;
 const HUB_VARIABLES = { huggingface: 'HF_TOKEN', modelscope: 'MODELSCOPE_API_TOKEN' };
-
-const isRefusal = (error: unknown): boolean => error instanceof ServiceError && error.kind === 'unauthorized';
 
 async function checkSettings(settings: Settings, path: string | undefined): Promise<Finding> {
   const { submission, staging, evaluation, baseDir } = settings;
@@ -44,8 +40,8 @@ async function checkAccount(account: AccountClient, source: string): Promise<Fin
   try {
     return ok(`the token is accepted; ${countOf((await account.listActiveTasks()).length, 'active task')}`);
   } catch (error) {
-    if (!isRefusal(error)) throw error;
-    return failed(account.hasToken ? 'the platform refuses its token' : 'it has no usable token', `Set ${source}.`);
+    if (!isUnauthorized(error)) throw error;
+    return failed(account.tokenProblem ? 'it has no usable token' : 'the platform refuses its token', `Set ${source}.`);
   }
 }
 
@@ -55,7 +51,7 @@ async function checkHub(hub: Hub): Promise<Finding> {
     if (token === 'accepted') return ok(`${hub.endpoint} accepts the token`);
     return ok(`${hub.endpoint} answers; ${token === 'anonymous' ? 'no token is set' : 'it cannot check the token'}`);
   } catch (error) {
-    if (!isRefusal(error)) throw error;
+    if (!isUnauthorized(error)) throw error;
     return failed(`${hub.endpoint} refuses the token`, `Correct ${HUB_VARIABLES[hub.name]}, or unset it.`);
   }
 }
@@ -86,14 +82,11 @@ function checkDisks(settings: Settings): Promise<Check>[] {
 }
 
 async function checkServices(settings: Settings): Promise<Check[]> {
-  const { accounts, hubTokens } = await readCredentials(settings);
-  const http = new Http();
-  const platform = new Platform(http, settings.platform, accounts);
-  const connection = (name: HubName) => ({ ...settings.hubs[name], token: hubTokens[name] });
-  const hubs = createHubs(http, { huggingface: connection('huggingface'), modelscope: connection('modelscope') });
+  const credentials = await readCredentials(settings);
+  const { platform, hubs } = createClients(settings, credentials);
   const unreachable = (key: string): string => `Check ${key}, the network and HTTPS_PROXY.`;
   return Promise.all([
-    ...accounts.map(({ name, source }) =>
+    ...credentials.accounts.map(({ name, source }) =>
       check(`account ${name}`, unreachable('platform.baseUrl'), () => checkAccount(platform.account(name), source)),
     ),
     ...hubNameSchema.options.map((name) =>

@@ -1,12 +1,11 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Client } from '@temporalio/client';
+import { createClients } from '../../clients';
 import { messageOf } from '../../domain/errors';
 import { withAnotherStore } from '../../domain/operations/identity';
 import { describePause, type Pause, pauseOf } from '../../domain/submission/ledger';
 import type { AccountClient } from '../../platform/account-client';
-import { Platform } from '../../platform/platform';
-import { Http } from '../../runtime/http';
 import { readCredentials } from '../../runtime/settings/credentials';
 import type { Settings } from '../../runtime/settings/schema';
 import { recentRuns } from '../../runtime/temporal/runs';
@@ -36,7 +35,7 @@ async function readSlots(account: AccountClient, cap: number): Promise<Pick<Acco
 }
 
 async function readAccounts(settings: Settings, pauses: Pause[]): Promise<AccountStatus[]> {
-  const platform = new Platform(new Http(), settings.platform, (await readCredentials(settings)).accounts);
+  const { platform } = createClients(settings, await readCredentials(settings));
   return Promise.all(
     settings.accounts.map(async ({ name, activeTaskCap }) => {
       const pause = pauseOf(pauses, name);

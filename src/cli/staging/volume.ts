@@ -1,8 +1,7 @@
 import { resolve } from 'node:path';
+import { createClients } from '../../clients';
 import { InputError, messageOf } from '../../domain/errors';
 import { countOf, formatBytes, MIB, sum } from '../../domain/numbers';
-import { createHubs } from '../../hubs';
-import { Http } from '../../runtime/http';
 import { readCredentials } from '../../runtime/settings/credentials';
 import { loadSettings } from '../../runtime/settings/load';
 import type { Settings } from '../../runtime/settings/schema';
@@ -60,11 +59,7 @@ async function verifyAll(settings: Settings, root: string, names: string[]): Pro
   if (unknown) throw new Error(`${unknown} is not staged in ${root}`);
   const chosen = marked.filter((found) => names.length === 0 || names.some((name) => isNamed(found, name)));
 
-  const { hubTokens } = await readCredentials(settings);
-  const hubs = createHubs(new Http(), {
-    huggingface: { ...settings.hubs.huggingface, token: hubTokens.huggingface },
-    modelscope: { ...settings.hubs.modelscope, token: hubTokens.modelscope },
-  });
+  const { hubs } = createClients(settings, await readCredentials(settings));
   const view = progressView('verify');
   const total = sum(chosen.map(({ entry }) => entry.sizeBytes));
   const meter = new Meter({ stage: 'hashing', done: 0, total }, (progress) => {

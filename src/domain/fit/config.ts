@@ -1,6 +1,7 @@
 import { ownValue } from '../collections';
+import { isRecord } from '../json';
 import { type Category, MAX_TOKENS, type ModelFacts } from './facts';
-import { Fields, isRecord } from './fields';
+import { Fields } from './fields';
 
 /** A `config.json`, and the part of it that describes the language model. */
 export interface ModelConfig {

@@ -1,8 +1,6 @@
 import { ownValue } from '../collections';
+import { isRecord } from '../json';
 import { MetadataError } from './facts';
-
-export const isRecord = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 
 /** Reads a config or a header that a stranger wrote: null counts as absent, and an absurd number is refused by name. */
 export class Fields {

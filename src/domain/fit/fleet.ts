@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { ownValue } from '../collections';
 import { InputError } from '../errors';
+import { isRecord } from '../json';
 import { GIB } from '../numbers';
 import type { Card } from './estimator';
 import { findGpu, type NamedGpu } from './gpu-table';
-import { isRecord } from './fields';
 import { numeric, wordSchema } from './spec';
 
 export const MAX_WORKERS = 1000;

@@ -1,6 +1,6 @@
 import { z } from 'zod';
+import { isRecord } from '../json';
 import { GIB, sum } from '../numbers';
-import { isRecord } from './fields';
 import { fleetSchema, MAX_WORKERS } from './fleet';
 import { numeric, wordSchema } from './spec';
 

@@ -2,27 +2,29 @@ import { z } from 'zod';
 import { profileOfConfig } from '../blocks';
 import { compareText } from '../collections';
 import { messageOf } from '../errors';
-import { formatBytes, MIB, sum } from '../numbers';
-import { indexedPaths, type ListedFile, narrowToIndex, totalBytes, type WeightSet } from '../weights';
+import { isRecord, jsonIn, pythonJsonIn } from '../json';
+import { formatBytes, sum } from '../numbers';
+import {
+  indexedPaths,
+  type ListedFile,
+  MAX_CONFIG_BYTES,
+  MAX_INDEX_BYTES,
+  narrowToIndex,
+  totalBytes,
+  type WeightSet,
+} from '../weights';
 import { checkpointShapeOf } from './checkpoint-shape';
 import { categoryOf, contextOf, modelConfigOf, precisionOf, visionOf } from './config';
 import { MetadataError, type ModelFacts } from './facts';
-import { isRecord } from './fields';
 import { type ModelFiles, orProblem } from './model-files';
 
-const MAX_CONFIG_BYTES = 8 * MIB;
-const MAX_INDEX_BYTES = 64 * MIB;
 const HEADER_SAMPLE_BYTES = 256 * 1024;
 
 async function readJson(files: ModelFiles, { path, sizeBytes = 0 }: ListedFile, maxBytes: number): Promise<unknown> {
   if (sizeBytes > maxBytes) throw new MetadataError(`${path} is larger than the limit of ${formatBytes(maxBytes)}`);
-  const text = new TextDecoder().decode(await files.readWhole(path, maxBytes));
-  try {
-    // Python writes Infinity and NaN into its JSON, and Mamba configs hold one.
-    return JSON.parse(text.replace(/(?<=[:,[]\s{0,40})(-?Infinity|NaN)(?=\s*[,\]}])/g, '1e999'));
-  } catch {
-    throw new MetadataError(`${path} is not valid JSON`);
-  }
+  const json = pythonJsonIn(await files.readWhole(path, maxBytes));
+  if (json === undefined) throw new MetadataError(`${path} is not valid JSON`);
+  return json;
 }
 
 async function readConfig(files: ModelFiles): Promise<Partial<ModelFacts>> {
@@ -78,7 +80,7 @@ function precisionOfHeader(bytes: Uint8Array, path: string): ModelFacts['precisi
   // A long header is only sampled, so its entries are parsed one by one.
   const tensors = (text.slice(0, length).match(/\{[^{}]*\}/g) ?? [])
     .filter((entry) => entry.includes('"data_offsets"'))
-    .flatMap((entry) => tensorSchema.safeParse(JSON.parse(entry)).data ?? []);
+    .flatMap((entry) => tensorSchema.safeParse(jsonIn(entry)).data ?? []);
   const bytesOf = (dtypes: RegExp): number =>
     sum(tensors.filter(({ dtype }) => dtypes.test(dtype)).map(({ data_offsets: [start, end] }) => end - start));
   const half = bytesOf(/./) / 2;

@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import { ownValue } from '../collections';
 import { InputError } from '../errors';
+import { isRecord } from '../json';
 import { formatModelReference, type HubName, type ModelReference, parseModelReference } from '../model-reference';
 import { categorySchema } from './facts';
-import { isRecord } from './fields';
 import { type Backend, BACKEND_NAMES } from './launch';
 
 const text = z.string().trim().max(4096).nullish();

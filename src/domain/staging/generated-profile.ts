@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { ownValue } from '../collections';
+import { optional } from '../json';
 import { GIB, MIB, roundHalfEven, sum } from '../numbers';
 import type { ListedFile } from '../weights';
 import { canonicalJson } from './canonical-json';
@@ -29,18 +30,17 @@ const KNOWN_ARCHITECTURES: Record<string, Partial<Profile>> = {
   },
 };
 
-const lenient = <Schema extends z.ZodType>(schema: Schema) => schema.optional().catch(undefined);
-const dtype = lenient(z.enum(['bfloat16', 'float16', 'float32']));
-const contextTokens = lenient(z.int().positive());
+const dtype = optional(z.enum(['bfloat16', 'float16', 'float32']));
+const contextTokens = optional(z.int().positive());
 const configSchema = z
   .object({
-    architectures: lenient(z.array(z.string().max(200))),
+    architectures: optional(z.array(z.string().max(200))),
     dtype,
     torch_dtype: dtype,
     max_position_embeddings: contextTokens,
-    text_config: lenient(z.object({ max_position_embeddings: contextTokens })),
-    vision_config: lenient(z.object({})),
-    quantization_config: lenient(z.object({ quant_method: lenient(z.string().max(200)) })),
+    text_config: optional(z.object({ max_position_embeddings: contextTokens })),
+    vision_config: optional(z.object({})),
+    quantization_config: optional(z.object({ quant_method: optional(z.string().max(200)) })),
   })
   .catch({});
 

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { Kysely } from 'kysely';
 import { chunk } from '../../domain/collections';
 import { type LedgerFacts, type RawRecord, readLedgerLine } from '../../domain/history/records';
@@ -15,11 +15,9 @@ export interface LineFilter {
 function identitiesOf(lines: readonly RawRecord[]): string[] {
   const seen = new Map<string, number>();
   return lines.map((line) => {
-    const hash = createHash('sha256')
-      .update(JSON.stringify(line, Object.keys(line).sort()))
-      .digest('base64url');
-    seen.set(hash, (seen.get(hash) ?? 0) + 1);
-    return `${hash}#${seen.get(hash)}`;
+    const digest = hash('sha256', JSON.stringify(line, Object.keys(line).sort()), 'base64url');
+    seen.set(digest, (seen.get(digest) ?? 0) + 1);
+    return `${digest}#${seen.get(digest)}`;
   });
 }
 

@@ -1,27 +1,30 @@
-import { type ModelProfile, profileOfConfig } from '../../domain/blocks';
-import { isFloat32, loadableSets, type WeightOption } from '../../domain/cleanup/loadable-weights';
+import { type ModelProfile, profileOfConfig } from '../domain/blocks';
+import { isFloat32, loadableSets, type WeightOption } from '../domain/cleanup/loadable-weights';
 import {
   judgeMemory,
   type MemoryLimits,
   type MemoryQuestion,
   needsWeights,
   type SizeFact,
-} from '../../domain/cleanup/memory-rule';
-import { MIB } from '../../domain/numbers';
-import { indexedPaths, type ListedFile, narrowToIndex, totalBytes, type WeightSet } from '../../domain/weights';
-import type { Hub, RepositoryAt } from '../../hubs/hub';
-import { missingIfPermanent, ServiceError } from '../../runtime/service-error';
-
-const MAX_BYTES = { config: 8 * MIB, index: 64 * MIB };
+} from '../domain/cleanup/memory-rule';
+import type { ModelFiles } from '../domain/fit/model-files';
+import { isRecord, pythonJsonIn } from '../domain/json';
+import {
+  indexedPaths,
+  type ListedFile,
+  MAX_CONFIG_BYTES,
+  MAX_INDEX_BYTES,
+  narrowToIndex,
+  totalBytes,
+  type WeightSet,
+} from '../domain/weights';
+import type { Hub, RepositoryAt } from '../hubs/hub';
+import { missingIfPermanent, ServiceError } from '../runtime/service-error';
 
 async function readJson(hub: Hub, at: RepositoryAt, path: string, maxBytes: number): Promise<unknown> {
-  const text = new TextDecoder().decode(await hub.readFile({ ...at, path, maxBytes }));
-  try {
-    // Python writes Infinity and NaN into configs, and no fact that we need is one.
-    return JSON.parse(text.replace(/([:,[]\s*)(?:-?Infinity|NaN)\b/g, '$1null'));
-  } catch {
-    throw new ServiceError('refused', `${path} of ${at.repository} is not JSON`);
-  }
+  const json = pythonJsonIn(await hub.readFile({ ...at, path, maxBytes }));
+  if (json === undefined) throw new ServiceError('refused', `${path} of ${at.repository} is not JSON`);
+  return json;
 }
 
 /** Undefined when an index leaves it open which files are loaded. */
@@ -32,7 +35,7 @@ async function narrowed(
   listing: ListedFile[],
 ): Promise<WeightSet | undefined> {
   if (!set.index) return set;
-  const paths = indexedPaths(await readJson(hub, at, set.index.path, MAX_BYTES.index).catch(missingIfPermanent));
+  const paths = indexedPaths(await readJson(hub, at, set.index.path, MAX_INDEX_BYTES).catch(missingIfPermanent));
   return paths && narrowToIndex(set, paths, listing);
 }
 
@@ -68,12 +71,20 @@ export async function fetchSize(
     (t) => judgeMemory(t, whole, limits).action !== judgeMemory(t, halved, limits).action,
   );
   if (!dtypeDecides || !listing.some(({ path }) => path === 'config.json')) return whole;
-  return isFloat32(await readJson(hub, at, 'config.json', MAX_BYTES.config).catch(missingIfPermanent)) ? halved : whole;
+  return isFloat32(await readJson(hub, at, 'config.json', MAX_CONFIG_BYTES).catch(missingIfPermanent)) ? halved : whole;
 }
 
 /** Null when the config is empty. */
 export async function fetchProfile(hub: Hub, at: RepositoryAt): Promise<ModelProfile | null> {
-  const config = await readJson(hub, at, 'config.json', MAX_BYTES.config);
-  const isEmpty = typeof config !== 'object' || !config || Array.isArray(config) || Object.keys(config).length === 0;
-  return isEmpty ? null : profileOfConfig(config as Record<string, unknown>);
+  const config = await readJson(hub, at, 'config.json', MAX_CONFIG_BYTES);
+  return isRecord(config) && Object.keys(config).length > 0 ? profileOfConfig(config) : null;
 }
+
+/** A repository's files, as the fit reads them. */
+export const filesOnHub = (hub: Hub, at: RepositoryAt, listing: readonly ListedFile[]): ModelFiles => ({
+  listing,
+  readWhole: (path, maxBytes) => hub.readFile({ ...at, path, maxBytes }),
+  readRange: (path, firstByte, length) =>
+    hub.readFile({ ...at, path, range: { firstByte, lastByte: firstByte + length - 1 } }),
+  mustWait: (error) => at.signal?.aborted === true || (error instanceof ServiceError && error.kind === 'rate_limited'),
+});
