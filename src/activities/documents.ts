@@ -1,24 +1,51 @@
 import { Context } from '@temporalio/activity';
+import { cutLists, type Published } from '../domain/cut-lists';
 import { registeredSearchAttributes } from '../runtime/temporal/search-attributes';
+import type { Documents } from '../store/documents';
 import type { Services } from './services';
 
 /** At three bytes a character, and with quotes escaped, a slice still fits a 2 MB payload. */
 const SLICE_CHARACTERS = 600_000;
 
-export const createDocumentActivities = ({ store }: Services) => ({
-  /** What every run must know of its surroundings. An upsert of an attribute that is not registered would stall it. */
-  identifyStore: async () => ({
-    storeId: store.id,
-    searchAttributes: await registeredSearchAttributes(Context.current().client),
-  }),
+/** Stores a run's whole report, and gives what its workflow returns. */
+export async function publishReport<Report extends object>(
+  documents: Documents,
+  kind: string,
+  report: Report,
+): Promise<Published<Report>> {
+  return { ...cutLists(report), reportId: await documents.putReport(kind, report) };
+}
 
-  saveUpload: (value: unknown): Promise<string> => store.documents.put('upload', value),
+export function createDocumentActivities({ store }: Services) {
+  const { documents } = store;
+  /** Kept from slice to slice: a large report has hundreds, and a document never changes. */
+  let beingRead: { id: string; json: string } | undefined;
 
-  async readDocumentSlice({ id, offset }: { id: string; offset: number }): Promise<{ text: string; isLast: boolean }> {
-    const json = await store.documents.getJson(id);
-    const end = offset + SLICE_CHARACTERS;
-    return { text: json.slice(offset, end), isLast: end >= json.length };
-  },
-});
+  return {
+    /** What every run must know of its surroundings. An upsert of an attribute that is not registered would stall it. */
+    identifyStore: async () => ({
+      storeId: store.id,
+      searchAttributes: await registeredSearchAttributes(Context.current().client),
+    }),
+
+    saveUpload: (value: unknown): Promise<string> => documents.put('upload', value),
+
+    saveReport: ({ kind, report }: { kind: string; report: object }) => publishReport(documents, kind, report),
+
+    async readDocumentSlice({
+      id,
+      offset,
+    }: {
+      id: string;
+      offset: number;
+    }): Promise<{ text: string; isLast: boolean }> {
+      const json = beingRead?.id === id ? beingRead.json : await documents.getJson(id);
+      const end = offset + SLICE_CHARACTERS;
+      const isLast = end >= json.length;
+      beingRead = isLast ? undefined : { id, json };
+      return { text: json.slice(offset, end), isLast };
+    },
+  };
+}
 
 export type DocumentActivities = ReturnType<typeof createDocumentActivities>;

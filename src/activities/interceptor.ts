@@ -1,7 +1,7 @@
 import { ApplicationFailure, CancelledFailure, defaultPayloadConverter } from '@temporalio/common';
 import type { ActivityInterceptorsFactory } from '@temporalio/worker';
 import { INVALID_INPUT, InputError, messageOf } from '../domain/errors';
-import { STORE_ID_HEADER } from '../domain/store-header';
+import { STORE_ID_HEADER, WRONG_STORE } from '../domain/store-id';
 import { redact } from '../runtime/secrets';
 import { ServiceError } from '../runtime/service-error';
 
@@ -46,7 +46,7 @@ export const activityInterceptor =
           throw ApplicationFailure.retryable(
             `this run belongs to store ${runStoreId}, but this worker has store ${storeId}: ` +
               'all workers of a task queue must share one store (store.url)',
-            'WrongStore',
+            WRONG_STORE,
           );
         }
         try {

@@ -80,11 +80,16 @@ export async function fetchProfile(hub: Hub, at: RepositoryAt): Promise<ModelPro
   return isRecord(config) && Object.keys(config).length > 0 ? profileOfConfig(config) : null;
 }
 
-/** A repository's files, as the fit reads them. */
-export const filesOnHub = (hub: Hub, at: RepositoryAt, listing: readonly ListedFile[]): ModelFiles => ({
+/** A repository's files, as the fit reads them. `isWorthRetry`: whether to fail, where it could do without a file. */
+export const filesOnHub = (
+  hub: Hub,
+  at: RepositoryAt,
+  listing: readonly ListedFile[],
+  isWorthRetry: (error: ServiceError) => boolean,
+): ModelFiles => ({
   listing,
   readWhole: (path, maxBytes) => hub.readFile({ ...at, path, maxBytes }),
   readRange: (path, firstByte, length) =>
     hub.readFile({ ...at, path, range: { firstByte, lastByte: firstByte + length - 1 } }),
-  mustWait: (error) => at.signal?.aborted === true || (error instanceof ServiceError && error.kind === 'rate_limited'),
+  mustWait: (error) => !(error instanceof ServiceError) || isWorthRetry(error),
 });

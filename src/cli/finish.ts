@@ -1,14 +1,8 @@
-import { INVALID_INPUT, messageOf } from '../domain/errors';
+import { failureTypeOf, INVALID_INPUT, messageOf } from '../domain/errors';
 import { redact } from '../runtime/secrets';
 import type { GlobalFlags, Outcome } from './command';
 import { exit, EXIT_FAILED, EXIT_USAGE } from './exit';
 import { say } from './terminal';
-
-/** An InputError of our own, or one that a workflow or an activity raised. */
-function isInvalidInput(error: unknown): boolean {
-  if (!(error instanceof Error)) return false;
-  return [error.name, (error as { type?: unknown }).type].includes(INVALID_INPUT) || isInvalidInput(error.cause);
-}
 
 const printJson = (value: unknown): void => console.log(JSON.stringify(value, null, 2));
 
@@ -26,6 +20,6 @@ export async function finish(run: () => Promise<Outcome>, { json }: GlobalFlags)
     const message = redact(messageOf(error));
     for (const line of `error: ${message}`.split('\n')) say(line);
     if (json) printJson({ error: message });
-    return exit(isInvalidInput(error) ? EXIT_USAGE : EXIT_FAILED);
+    return exit(failureTypeOf(error) === INVALID_INPUT ? EXIT_USAGE : EXIT_FAILED);
   }
 }

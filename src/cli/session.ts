@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CancelledFailure, type Client, isGrpcServiceError, type WorkflowHandle } from '@temporalio/client';
+import type { Published } from '../domain/cut-lists';
 import { InputError, messageOf } from '../domain/errors';
 import { formatBytes, MIB } from '../domain/numbers';
 import type { Progress } from '../domain/progress';
@@ -54,7 +55,7 @@ export class Session {
     return this.client.workflow.start(type, { taskQueue, workflowId: readableId(type), args: [input], staticSummary });
   }
 
-  /** Shows progress and failing activities until the run ends. Ctrl-C cancels the run and still waits for its end. */
+  /** Shows progress until the run ends, and gives its whole report. Ctrl-C cancels the run and still waits for its end. */
   async wait<Result>(handle: WorkflowHandle, options: WaitOptions): Promise<Result> {
     const view = progressView(options.label);
     const ended = new AbortController();
@@ -64,7 +65,7 @@ export class Session {
     });
     this.watch(handle, view, options, ended.signal).catch(() => undefined);
     try {
-      return await this.resultOf<Result>(handle);
+      return await this.whole(await this.resultOf<Result>(handle));
     } catch (error) {
       const { cause } = error as Error;
       if (cause instanceof CancelledFailure)
@@ -102,6 +103,11 @@ export class Session {
     }
     const handle = await this.start('uploadDocument', { rows });
     return [await this.resultOf<string>(handle)];
+  }
+
+  private async whole<Result>(result: Result): Promise<Result> {
+    const { truncated, reportId } = result as Published<object>;
+    return truncated ? { ...result, ...(await this.readDocument<object>(reportId)), truncated: false } : result;
   }
 
   private resultOf<Result>(handle: WorkflowHandle): Promise<Result> {

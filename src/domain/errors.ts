@@ -6,6 +6,7 @@ export const INVALID_INPUT = 'InvalidInput';
 /** A mistake that the user must correct: never retried. */
 export class InputError extends Error {
   override readonly name = INVALID_INPUT;
+  readonly type = INVALID_INPUT;
 }
 
 /** The message of an error, skipping the wrappers that Temporal puts around a failed activity or workflow. */
@@ -13,6 +14,13 @@ export function messageOf(error: unknown): string {
   if (!(error instanceof Error)) return String(error);
   const isWrapper = ['ActivityFailure', 'ChildWorkflowFailure', 'WorkflowFailedError'].includes(error.name);
   return isWrapper && error.cause ? messageOf(error.cause) : error.message;
+}
+
+/** The kind of failure, such as `InvalidInput` or `rate_limited`, from under any of Temporal's wrappers. */
+export function failureTypeOf(error: unknown): string | undefined {
+  if (!(error instanceof Error)) return undefined;
+  const { type } = error as { type?: unknown };
+  return typeof type === 'string' ? type : failureTypeOf(error.cause);
 }
 
 /** One line per problem, each starting with the field's name. */

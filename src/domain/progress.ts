@@ -11,3 +11,6 @@ export interface Progress {
   ratePerSecond?: number;
   secondsLeft?: number;
 }
+
+/** The stage while a cleanup's plan waits for a person. */
+export const AWAITING_APPROVAL = 'waiting for approval';

@@ -2,6 +2,7 @@ import { hostname } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
+import { optional } from '../domain/json';
 import { Refusal } from '../domain/staging/refusal';
 import { readJson, statOf } from './files';
 import { hasEnded } from './processes';
@@ -15,7 +16,7 @@ const POLL_INTERVAL_MS = 500;
 const leaseSchema = z.object({
   token: z.string().catch(''),
   host_id: z.string().catch(''),
-  pid: z.int().positive().optional().catch(undefined),
+  pid: optional(z.int().positive()),
   process_start: z.string().nullish().catch(undefined),
 });
 

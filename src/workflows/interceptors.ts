@@ -7,7 +7,7 @@ import {
   type WorkflowInterceptorsFactory,
 } from '@temporalio/workflow';
 import { type Labelled, labelsOf, type SearchAttribute } from '../domain/operations/labels';
-import { STORE_ID_HEADER } from '../domain/store-header';
+import { STORE_ID_HEADER } from '../domain/store-id';
 
 // Each run has its own copy of this module.
 let storeHeader: Headers = {};

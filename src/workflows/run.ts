@@ -9,10 +9,10 @@ import {
 } from '@temporalio/workflow';
 import type { z } from 'zod';
 import type { DocumentActivities } from '../activities/documents';
-import { AWAITING_APPROVAL } from '../domain/cleanup/input';
+import type { Published } from '../domain/cut-lists';
 import { describeIssues, INVALID_INPUT } from '../domain/errors';
 import { AWAITS_APPROVAL_MEMO, type Labelled } from '../domain/operations/labels';
-import type { Progress } from '../domain/progress';
+import { AWAITING_APPROVAL, type Progress } from '../domain/progress';
 import { carryStoreId, labelRun } from './interceptors';
 
 /** For activities that only read settings or use the store. The retries outlast a restart of the database. */
@@ -22,6 +22,8 @@ export const STORE_ACTIVITY = {
 } as const;
 
 export const { identifyStore } = proxyActivities<DocumentActivities>({ ...STORE_ACTIVITY, startToCloseTimeout: '10s' });
+
+const { saveReport } = proxyActivities<DocumentActivities>(STORE_ACTIVITY);
 
 const progressQuery = defineQuery<Progress>('progress');
 
@@ -58,5 +60,6 @@ export async function beginRun<Schema extends z.ZodType>(schema: Schema, input: 
   return parsed;
 }
 
-/** An id that only one open run can hold. Other installations may share the namespace, but not the task queue. */
-export const exclusiveId = (...parts: string[]): string => [workflowInfo().taskQueue, ...parts].join('/');
+/** The last step of a workflow that has made its report itself. */
+export const publishReport = <Report extends object>(kind: string, report: Report): Promise<Published<Report>> =>
+  saveReport({ kind, report }) as Promise<Published<Report>>;

@@ -5,8 +5,8 @@ import { durationMs } from '../../domain/duration';
 import type { Hub, RepositoryAt } from '../../hubs/hub';
 import { ServiceError } from '../../runtime/service-error';
 import type { Attempt } from '../attempt';
+import { retryIfCurable, settleEach } from '../retries';
 import type { Services } from '../services';
-import { retryIfCurable, settleEach } from '../settle';
 
 export interface FactRequest<Fact> {
   /** What is being read, such as `sizes`. */

@@ -1,12 +1,10 @@
-import { Context } from '@temporalio/activity';
 import pLimit from 'p-limit';
-import { DAY_MS } from '../../domain/duration';
 import type { ActiveTask } from '../../domain/task';
 import type { ServiceError } from '../../runtime/service-error';
 import type { Receipts } from '../../store/receipts';
 import type { Attempt } from '../attempt';
+import { keptForRetry, retryIfCurable } from '../retries';
 import type { Services } from '../services';
-import { retryIfCurable } from '../settle';
 
 export interface Queue {
   account: string;
@@ -17,7 +15,6 @@ export interface Queue {
   readMs: number;
 }
 
-const CACHE_KIND = 'cleanup queues';
 const LONGEST_EFFECT_DELAY_MS = 120_000;
 
 /** Lists the accounts, in order. A retry of the activity lists only those that have not been read in full. */
@@ -26,9 +23,8 @@ export async function readQueues(
   attempt: Attempt,
   { accounts, concurrency, stage }: { accounts: readonly string[]; concurrency: number; stage: string },
 ): Promise<Queue[]> {
-  const { workflowExecution, activityId } = Context.current().info;
-  const keyOf = (account: string): string => `${workflowExecution?.runId}/${activityId}/${account}`;
-  const earlier = await store.cache.getMany<Queue>(CACHE_KIND, accounts.map(keyOf), 0);
+  const kept = keptForRetry<Queue[]>(store.cache);
+  const earlier = new Map((await kept.read())?.map((queue) => [queue.account, queue]));
   const errors: ServiceError[] = [];
   let done = 0;
 
@@ -39,14 +35,10 @@ export async function readQueues(
     attempt.report({ stage, done: (done += 1), total: accounts.length - earlier.size });
     return { account, tasks, errors: failures.map(({ status, error }) => `${status}: ${error.message}`), readMs };
   };
-  const queues = await pLimit(concurrency).map(accounts, (name) => earlier.get(keyOf(name))?.value ?? read(name));
+  const queues = await pLimit(concurrency).map(accounts, (name) => earlier.get(name) ?? read(name));
 
-  if (errors.length > 0) {
-    const complete = queues.filter((queue) => queue.errors.length === 0);
-    await store.cache.trim(CACHE_KIND, { sinceMs: Date.now() - DAY_MS });
-    await store.cache.putMany(CACHE_KIND, new Map(complete.map((queue) => [keyOf(queue.account), queue])));
-    retryIfCurable(attempt, errors);
-  }
+  if (errors.length > 0) await kept.keep(queues.filter((queue) => queue.errors.length === 0));
+  retryIfCurable(attempt, errors);
   return queues;
 }
 

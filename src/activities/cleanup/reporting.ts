@@ -2,9 +2,9 @@ import type { Candidate } from '../../domain/cleanup/candidate';
 import type { Plan } from '../../domain/cleanup/plan';
 import { buildReport, byAccountPhaseAndId, type CleanupOutcome, type CleanupResult } from '../../domain/cleanup/report';
 import { joinLeftovers, type Leftovers } from '../../domain/cleanup/stop-order';
-import { cutLists } from '../../domain/cut-lists';
 import type { TaskId } from '../../domain/task-id';
 import type { ReceiptState } from '../../store/receipts';
+import { publishReport } from '../documents';
 import type { Services } from '../services';
 
 export interface ReportRequest {
@@ -41,6 +41,6 @@ export const createReportingActivities = ({ store }: Services) => ({
       stopped: tasksThatAre('stopped'),
       unconfirmed: tasksThatAre('sent'),
     });
-    return { ...cutLists(report), reportId: await store.documents.putReport('cleanup', report) };
+    return publishReport(store.documents, 'cleanup', report);
   },
 });

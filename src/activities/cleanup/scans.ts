@@ -14,8 +14,8 @@ import { modelKey, type QueuedTask, type Survey, taskKey } from '../../domain/cl
 import { ServiceError } from '../../runtime/service-error';
 import { type Attempt, withHeartbeat } from '../attempt';
 import { fetchProfile, fetchSize } from '../model-facts';
+import { retryIfCurable, settleEach } from '../retries';
 import type { Services } from '../services';
-import { retryIfCurable, settleEach } from '../settle';
 import { gatherFacts } from './gather-facts';
 
 function tasksNamedBy(candidates: readonly TaskSummary[], survey: Survey): QueuedTask[] {

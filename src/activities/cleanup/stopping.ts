@@ -7,8 +7,8 @@ import type { TaskId } from '../../domain/task-id';
 import type { AccountClient } from '../../platform/account-client';
 import { asServiceError, ServiceError } from '../../runtime/service-error';
 import { type Attempt, withHeartbeat } from '../attempt';
+import { deservesRetry, retryInPlace } from '../retries';
 import type { Services } from '../services';
-import { deservesRetry } from '../settle';
 import { settleOpenReceipts } from './read-queues';
 
 export interface BatchResult extends Leftovers {
@@ -48,7 +48,8 @@ async function stopAndConfirm({ platform, store }: Services, attempt: Attempt, o
   }
 
   // Even a refusal may have stopped some. With no listing to go by, the platform's word stands.
-  const after = await client.listActiveTasks().then(idsOf, (failure: unknown) => void asServiceError(failure));
+  const listing = retryInPlace(() => client.listActiveTasks(), { longestWaitMs: EFFECT_DELAY_MS });
+  const after = await listing.then(idsOf, (failure: unknown) => void asServiceError(failure));
   const active = new Set(after ?? (error ? taskIds : []));
   const [left, gone] = [taskIds.filter((id) => active.has(id)), taskIds.filter((id) => !active.has(id))];
   await record(gone, 'stopped');

@@ -10,6 +10,7 @@ import { unmeasured } from '../../domain/fit/judge';
 import { readFacts } from '../../domain/fit/read-facts';
 import type { PendingModel } from '../../domain/fit/report';
 import type { HubName, ModelReference } from '../../domain/model-reference';
+import type { Hub, RepositoryAt } from '../../hubs/hub';
 import { ServiceError } from '../../runtime/service-error';
 import { filesOnHub } from '../model-facts';
 import type { Services } from '../services';
@@ -29,6 +30,8 @@ export interface Setback {
   ifFinal: () => Evaluated;
 }
 
+/** Of one model, after which it is not asked for again. */
+export const MAX_FAILURES = 3;
 /** A hub that kept us waiting this long before it failed is not asked again. */
 const PATIENCE_MS = 20_000;
 /** After so many silences in a row, the rest of the batch does not wait for that hub. */
@@ -116,8 +119,7 @@ export class Evaluator {
       if (known) return this.resultOf({ ...pending, commit }, known, { cached: true });
 
       const cachedFacts = await this.facts.get(factsKey);
-      const at = { repository, revision: commit, signal: this.signal };
-      const facts = cachedFacts ?? (await readFacts(filesOnHub(hub, at, await hub.listFiles(at)), deployment.choice));
+      const facts = cachedFacts ?? (await this.readFacts(hub, { repository, revision: commit }, deployment, pending));
       const findings = await this.judge(deployment, facts);
       const isSound = !facts.problem && facts.warnings.length === 0;
       if (isSound) this.findings.set(findingsKey, findings);
@@ -130,6 +132,13 @@ export class Evaluator {
       if (wasSilent) this.silences[hub.name].push(error);
       return error.isTransient && !wasSilent ? { pending: { ...pending, commit }, error, ifFinal } : ifFinal();
     }
+  }
+
+  private async readFacts(hub: Hub, model: RepositoryAt, { choice }: Deployment, { failures = 0 }: PendingModel) {
+    const at = { ...model, signal: this.signal };
+    const isWorthRetry = ({ kind, isTransient }: ServiceError): boolean =>
+      kind === 'rate_limited' || (isTransient && failures + 1 < MAX_FAILURES);
+    return readFacts(filesOnHub(hub, at, await hub.listFiles(at), isWorthRetry), choice);
   }
 
   /** Only a reply tells what is left of a hub's quota, so the first request goes ahead of the others. */

@@ -2,8 +2,9 @@ import pLimit from 'p-limit';
 import type { EvaluationRequest } from '../../domain/fit/input';
 import type { EvaluationReport, EvaluationResult, PendingModel } from '../../domain/fit/report';
 import { withHeartbeat } from '../attempt';
+import { publishReport } from '../documents';
 import type { Services } from '../services';
-import { type Evaluated, Evaluator, type Setback } from './evaluator';
+import { type Evaluated, Evaluator, MAX_FAILURES, type Setback } from './evaluator';
 import { type Plan, planOf } from './plan';
 
 interface Batch {
@@ -22,12 +23,10 @@ interface BatchOutcome {
   isRateLimited: boolean;
 }
 
-const MAX_FAILURES = 3;
 const RETRY_STEP_MS = 1000;
 const RATE_LIMIT_STEP_MS = 5000;
 /** Hugging Face's quota window is five minutes. */
 const LONGEST_WAIT_MS = 15 * 60_000;
-const RESULT_CHARACTERS = 300_000;
 
 /** A spent quota is no fault of the model's, unless one model at a time makes no headway either. */
 function settle(
@@ -91,18 +90,7 @@ export function createFitActivities(services: Services) {
 
     async reportEvaluation({ partIds }: { partIds: string[] }): Promise<EvaluationResult> {
       const parts = await Promise.all(partIds.map((id) => store.documents.get<Evaluated[]>(id)));
-      const report = reportOf(parts.flat());
-      const reportId = await store.documents.putReport('evaluation', report);
-      let characters = 0;
-      const cut = report.results.findIndex(
-        (result) => (characters += JSON.stringify(result).length) > RESULT_CHARACTERS,
-      );
-      return {
-        ...report,
-        results: cut < 0 ? report.results : report.results.slice(0, cut),
-        truncated: cut >= 0,
-        reportId,
-      };
+      return publishReport(store.documents, 'evaluation', reportOf(parts.flat()));
     },
   };
 }

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { DAY_MS } from '../../domain/duration';
 import { type PageSeen, readChangedPages, readEveryPage } from '../../domain/history/paging';
 import type { RawRecord } from '../../domain/history/records';
@@ -9,6 +8,7 @@ import type { TaskPage } from '../../platform/paging';
 import { ServiceError } from '../../runtime/service-error';
 import { takeInTasks } from '../../store/history/intake';
 import type { Attempt } from '../attempt';
+import { retryInPlace } from '../retries';
 import type { Services } from '../services';
 
 export interface ArchiveRequest {
@@ -17,8 +17,6 @@ export interface ArchiveRequest {
 }
 
 const MAX_PAGES = 10_000;
-const TRIES_PER_PAGE = 3;
-const RETRY_STEP_MS = 250;
 /** Whether an account's last whole reading matched the platform's count. It is trusted for a day. */
 const WHOLE_READING = 'history-whole-reading';
 
@@ -35,16 +33,10 @@ export async function archiveAccount(
 ): Promise<AccountSync> {
   const counts = { account, pagesRead: 0, added: 0, updated: 0, adopted: 0, missed: 0 };
   let total: number | undefined;
-  const fetchPage = async (page: number, tries = 1): Promise<TaskPage> => {
-    try {
-      return await platform.account(account).listPage({}, page, signal);
-    } catch (error) {
-      // Temporal's retry starts again at page 1, so with it alone one fault in a hundred would defeat a long list.
-      const isWorthAsking = error instanceof ServiceError && error.isTransient && counts.pagesRead > 0;
-      if (!isWorthAsking || tries === TRIES_PER_PAGE) throw error;
-      await sleep(tries * RETRY_STEP_MS, undefined, { signal });
-      return fetchPage(page, tries + 1);
-    }
+  // Temporal's retry starts again at page 1, so with it alone a quota, or one fault in a hundred, would defeat a long list.
+  const fetchPage = (page: number): Promise<TaskPage> => {
+    const read = (): Promise<TaskPage> => platform.account(account).listPage({}, page, signal);
+    return counts.pagesRead === 0 ? read() : retryInPlace(read, { signal });
   };
   const readPage = async (page: number): Promise<PageSeen> => {
     const { records, rowCount, pageCount, totalRows } = await fetchPage(page);

@@ -2,7 +2,6 @@ import { blockKey } from '../../domain/blocks';
 import { distinct } from '../../domain/collections';
 import type { KeptBlock } from '../../domain/history/learning';
 import { countBy } from '../../domain/history/summary';
-import type { SyncReport } from '../../domain/history/sync';
 import { countOf } from '../../domain/numbers';
 import { withHeartbeat } from '../attempt';
 import type { Services } from '../services';
@@ -47,8 +46,6 @@ export function createHistoryActivities(services: Services) {
           trouble,
         };
       }),
-
-    saveSyncReport: (report: SyncReport) => store.documents.putReport('history-sync', report),
 
     async finishSync({ limit, startedMs }: { limit: number; startedMs: number }) {
       const causes = [...(await store.findings.causes(startedMs)).values()];

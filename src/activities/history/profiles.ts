@@ -4,8 +4,8 @@ import { formatModelReference, isRepositoryId, type ModelReference } from '../..
 import { ServiceError } from '../../runtime/service-error';
 import type { Attempt } from '../attempt';
 import { fetchProfile } from '../model-facts';
+import { retryIfCurable, settleEach } from '../retries';
 import type { Services } from '../services';
-import { retryIfCurable, settleEach } from '../settle';
 
 const CACHE_KIND = 'history-profile';
 const CACHE_LIFETIME_MS = 7 * DAY_MS;

@@ -6,8 +6,8 @@ import { ServiceError } from '../../runtime/service-error';
 import type { StoredTask } from '../../store/history/archive';
 import { readTasks } from '../../store/history/statistics';
 import type { Attempt } from '../attempt';
+import { retryIfCurable, settleEach } from '../retries';
 import type { Services } from '../services';
-import { retryIfCurable, settleEach } from '../settle';
 
 export interface LogsRequest {
   accounts: string[];

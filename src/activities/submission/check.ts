@@ -17,11 +17,11 @@ import {
   type SubmissionItem,
 } from '../../domain/submission/ledger';
 import type { SubmissionRequest } from '../../domain/submission/requests';
-
 import { totalBytes } from '../../domain/weights';
 import { ServiceError } from '../../runtime/service-error';
 import { loadScorer } from '../../store/history/statistics';
-import { withHeartbeat } from '../attempt';
+import { type Attempt, withHeartbeat } from '../attempt';
+import { deservesRetry, keptForRetry, retryIfCurable } from '../retries';
 import type { Services } from '../services';
 import { loadCleaner } from './cleaner';
 import { duplicateInLedger, duplicateOnPlatform } from './duplicates';
@@ -38,11 +38,11 @@ export interface Check {
 export interface CheckBatch {
   batchId: string;
   place: { done: number; total: number };
-  isLastTry: boolean;
 }
 
+/** A check that cannot be made holds up a submission, so it gets one attempt more than other reads. */
+export const CHECK_ATTEMPTS = 4;
 const PARALLEL_CHECKS = 16;
-const LONGEST_HUB_WAIT_MS = 600_000;
 
 const refusal = ({ model, gpu }: SubmissionRequest, reason: string): Check => ({
   item: { model, gpu, state: 'refused', reason },
@@ -56,14 +56,15 @@ function knownState(entries: readonly LedgerEntry[] = []): SubmissionItem | unde
   );
 }
 
-async function createChecker(services: Services, isLastTry: boolean, signal: AbortSignal) {
+async function createChecker(services: Services, attempt: Attempt) {
+  const { signal } = attempt;
   const { settings, store, platform, hubs } = services;
   const [templates, scoreOf, objectionTo] = await Promise.all([
     loadTemplates(settings),
     loadScorer(store, settings, Date.now()),
     loadCleaner(services, signal),
   ]);
-  const reader = new ModelReader(hubs, isLastTry, signal);
+  const reader = new ModelReader(hubs, signal, (error) => deservesRetry(attempt, error, CHECK_ATTEMPTS));
   const gpus = platformGpuTable(settings);
 
   async function readLaunch(request: SubmissionRequest) {
@@ -110,35 +111,41 @@ async function createChecker(services: Services, isLastTry: boolean, signal: Abo
   };
 }
 
-export const createCheckActivities = (services: Services) => ({
-  /** Decides what it can. `retryAfterMs` is set if a hub's failure left some requests open. */
-  checkRequests: ({ batchId, place, isLastTry }: CheckBatch) =>
-    withHeartbeat(async ({ signal, report }) => {
-      const { documents, ledger } = services.store;
-      const batch = await documents.get<Check[]>(batchId);
-      const entries = await ledger.entriesOf(batch.flatMap(({ request }) => request ?? []));
-      const check = await createChecker(services, isLastTry, signal);
-      let retryAfterMs: number | undefined;
-      let done = place.done;
+/** Gives the id of the checked batch. A retry asks the hubs only about the requests that are still open. */
+async function checkRequests(services: Services, { batchId, place }: CheckBatch, attempt: Attempt): Promise<string> {
+  const { documents, ledger, cache } = services.store;
+  const kept = keptForRetry<Check[]>(cache);
+  const batch = (await kept.read()) ?? (await documents.get<Check[]>(batchId));
+  const entries = await ledger.entriesOf(batch.flatMap(({ request }) => request ?? []));
+  const check = await createChecker(services, attempt);
+  const errors: ServiceError[] = [];
+  let done = place.done;
 
-      async function decide(request: SubmissionRequest): Promise<Check> {
-        const item = knownState(entries.get(pairKey(request)));
-        try {
-          return item ? { item } : await check(request);
-        } catch (error) {
-          if (!(error instanceof ServiceError || error instanceof InputError)) throw error;
-          if (error instanceof InputError || !error.isTransient) return refusal(request, error.message);
-          if (isLastTry) return refusal(request, `could not be checked, so ask again later: ${error.message}`);
-          retryAfterMs = Math.min(LONGEST_HUB_WAIT_MS, Math.max(retryAfterMs ?? 0, error.details.retryAfterMs ?? 0));
-          return { request };
-        }
+  async function decide(request: SubmissionRequest): Promise<Check> {
+    const item = knownState(entries.get(pairKey(request)));
+    try {
+      return item ? { item } : await check(request);
+    } catch (error) {
+      if (!(error instanceof ServiceError || error instanceof InputError)) throw error;
+      if (error instanceof InputError || !error.isTransient) return refusal(request, error.message);
+      if (!deservesRetry(attempt, error, CHECK_ATTEMPTS)) {
+        return refusal(request, `could not be checked, so ask again later: ${error.message}`);
       }
+      errors.push(error);
+      return { request };
+    }
+  }
 
-      const checked = await pLimit(PARALLEL_CHECKS).map(batch, async (open) => {
-        const result = open.request ? await decide(open.request) : open;
-        report({ stage: 'checking', done: (done += 1), total: place.total });
-        return result;
-      });
-      return { batchId: await documents.put('submit-checks', checked), retryAfterMs };
-    }),
+  const checked = await pLimit(PARALLEL_CHECKS).map(batch, async (open) => {
+    const result = open.request ? await decide(open.request) : open;
+    attempt.report({ stage: 'checking', done: (done += 1), total: place.total });
+    return result;
+  });
+  if (errors.length > 0) await kept.keep(checked);
+  retryIfCurable(attempt, errors, CHECK_ATTEMPTS);
+  return documents.put('submit-checks', checked);
+}
+
+export const createCheckActivities = (services: Services) => ({
+  checkRequests: (batch: CheckBatch) => withHeartbeat((attempt) => checkRequests(services, batch, attempt)),
 });

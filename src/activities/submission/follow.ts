@@ -2,10 +2,11 @@ import { Context, sleep } from '@temporalio/activity';
 import { WorkflowNotFoundError } from '@temporalio/client';
 import { DISPATCHER, type DispatcherStatus } from '../../domain/submission/dispatch';
 import { pairKey, type SubmissionItem } from '../../domain/submission/ledger';
-import { itemNow, reportOf, shortened, type SubmitResult } from '../../domain/submission/report';
+import { itemNow, reportOf, type SubmitResult } from '../../domain/submission/report';
 import { dispatcherId, signalDispatcher } from '../../runtime/temporal/dispatcher';
 import type { Store } from '../../store/store';
 import { withHeartbeat } from '../attempt';
+import { publishReport } from '../documents';
 import type { Services } from '../services';
 
 export interface EndedRun {
@@ -64,9 +65,7 @@ async function report(store: Store, run: EndedRun): Promise<SubmitResult> {
   const checked = await store.documents.get<SubmissionItem[]>(run.itemsId);
   const entries = await store.ledger.entriesOf(run.execute ? checked : []);
   const items = checked.map((item) => itemNow(item, entries.get(pairKey(item))?.at(-1), run.waitingFor));
-  const whole = reportOf(items, await store.pauses.inForce(Date.now()), run.execute);
-  const reportId = await store.documents.putReport('submit', whole);
-  return { ...shortened(whole), reportId };
+  return publishReport(store.documents, 'submit', reportOf(items, await store.pauses.inForce(Date.now()), run.execute));
 }
 
 export const createFollowActivities = ({ store }: Services) => ({

@@ -40,11 +40,8 @@ async function readRows(services: Services, input: SubmitInput): Promise<Row[]> 
 }
 
 /** A run that names no model is for the backlog as it stands. */
-async function itemsOfBacklog({ store }: Services): Promise<SubmissionItem[]> {
-  const entries = await store.ledger.find({ states: ['waiting', 'sending'] });
-  if (entries.length === 0) throw new InputError('models: no model is named, and nothing is waiting in the backlog');
-  return entries.map(itemOfEntry);
-}
+const itemsOfBacklog = async ({ store }: Services): Promise<SubmissionItem[]> =>
+  (await store.ledger.find({ states: ['waiting', 'sending'] })).map(itemOfEntry);
 
 export const createIntakeActivities = (services: Services) => ({
   /** Refuses the whole run for any mistake in what was asked or in the settings that it needs. */

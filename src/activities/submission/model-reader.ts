@@ -3,6 +3,7 @@ import { readFacts } from '../../domain/fit/read-facts';
 import type { SubmissionRequest } from '../../domain/submission/requests';
 import type { HubFile, Hubs } from '../../hubs/hub';
 import { ServiceError } from '../../runtime/service-error';
+import { filesOnHub } from '../model-facts';
 
 interface Repository {
   listing: HubFile[];
@@ -22,8 +23,8 @@ export class ModelReader {
 
   constructor(
     private readonly hubs: Hubs,
-    private readonly isLastTry: boolean,
     private readonly signal: AbortSignal,
+    private readonly isWorthRetry: (error: ServiceError) => boolean,
   ) {}
 
   /** Only the listing must succeed: it proves that the model exists. Without the rest, its fit or age is unknown. */
@@ -38,29 +39,25 @@ export class ModelReader {
       return { listing, lastModifiedMs };
     });
 
-    const unreadable = (error: unknown): never => {
-      throw new MetadataError(this.tolerate(error).message);
-    };
+    const files = filesOnHub(hub, at, repository.listing, this.isWorthRetry);
     const format = request.framework === 'llamacpp' ? 'gguf' : undefined;
     const facts = await once(this.facts, [hub.name, request.model, format, file], () =>
       readFacts(
-        {
-          listing: repository.listing,
-          readWhole: (path, maxBytes) => hub.readFile({ ...at, path, maxBytes }).catch(unreadable),
-          readRange: (path, firstByte, length) =>
-            hub
-              .readFile({ ...at, path, range: { firstByte, lastByte: firstByte + length - 1 }, maxBytes: length })
-              .catch(unreadable),
-          mustWait: () => this.signal.aborted,
-        },
+        { ...files, readWhole: this.orUnreadable(files.readWhole), readRange: this.orUnreadable(files.readRange) },
         { format, file },
       ),
     );
     return { ...repository, facts };
   }
 
+  /** A file that will not come leaves the fit unknown, and keeps what the listing shows. */
+  private orUnreadable<Args extends unknown[]>(read: (...args: Args) => Promise<Uint8Array>): typeof read {
+    return (...args) =>
+      read(...args).catch((error: unknown) => Promise.reject(new MetadataError(this.tolerate(error).message)));
+  }
+
   private tolerate(error: unknown): ServiceError {
-    if (error instanceof ServiceError && (this.isLastTry || !error.isTransient)) return error;
+    if (error instanceof ServiceError && !this.isWorthRetry(error)) return error;
     throw error;
   }
 }

@@ -67,23 +67,27 @@ interface Survey {
   isUnsure?: boolean;
 }
 
-async function survey(services: Services, client: AccountClient, observedCap: number, signal: AbortSignal) {
+async function survey(
+  services: Services,
+  client: AccountClient,
+  observedCap: number,
+  signal: AbortSignal,
+): Promise<Survey> {
   const { store, settings } = services;
   const account = client.name;
-  if (client.tokenProblem) return { obstacle: `account ${account} has no token` } as Survey;
+  if (client.tokenProblem) return { obstacle: `account ${account} has no token` };
   try {
     const { usedSlots, hasLostTasks } = await surveyQueue(store, client, signal);
-    if (hasLostTasks) return {} as Survey;
+    if (hasLostTasks) return {};
     const room = roomOf(settings, account, usedSlots, observedCap);
     const isReserved = room.freeSlots > 0 && room.unreservedSlots <= 0;
     const obstacle = isReserved ? 'has only the slots reserved for recent models' : room.freeSlots <= 0 && 'is full';
-    return { room, usedSlots, obstacle: obstacle ? `account ${account} ${obstacle}` : undefined } as Survey;
+    return { room, usedSlots, obstacle: obstacle ? `account ${account} ${obstacle}` : undefined };
   } catch (error) {
     if (!(error instanceof ServiceError)) throw error;
-    if (!isUnauthorized(error))
-      return { obstacle: `account ${account}: ${messageOf(error)}`, isUnsure: true } as Survey;
+    if (!isUnauthorized(error)) return { obstacle: `account ${account}: ${messageOf(error)}`, isUnsure: true };
     await store.pauses.put(pauseUntilResumed(account, 'token_refused', error.message));
-    return {} as Survey;
+    return {};
   }
 }
 

@@ -12,7 +12,9 @@ import type { AccountClient, NewTask } from '../../platform/account-client';
 import { isUnauthorized, ServiceError } from '../../runtime/service-error';
 import type { Claim } from '../../store/submission/sends';
 import { type Attempt, withHeartbeat } from '../attempt';
+import { deservesRetry } from '../retries';
 import type { Services } from '../services';
+import { CHECK_ATTEMPTS } from './check';
 import { loadCleaner, recentSince, roomOf } from './cleaner';
 import { duplicateInLedger, duplicateOnPlatform } from './duplicates';
 import { wakeDispatcher } from './follow';
@@ -30,7 +32,6 @@ const MODEL_PAGES: Record<HubName, string> = {
   modelscope: 'https://www.modelscope.cn/models',
   huggingface: 'https://huggingface.co',
 };
-const QUICK_RETRIES = 3;
 
 /** Everything that must hold at the moment of sending. Undefined means go ahead. */
 async function checkAgain(services: Services, assignment: Assignment, entry: OwnEntry, signal: AbortSignal) {
@@ -138,7 +139,7 @@ export const createSendActivities = (services: Services) => ({
         const result = await checkAgain(services, assignment, entry, attempt.signal);
         return result ? { result } : await claimAndSend(services, assignment.account, entry, attempt);
       } catch (error) {
-        const mayPass = error instanceof ServiceError && error.isTransient && attempt.number <= QUICK_RETRIES;
+        const mayPass = error instanceof ServiceError && deservesRetry(attempt, error, CHECK_ATTEMPTS);
         if (mayPass || !(error instanceof ServiceError || error instanceof InputError)) throw error;
         return postpone(services, assignment.account, entry, error);
       }

@@ -1,8 +1,8 @@
 import { WorkflowNotFoundError } from '@temporalio/client';
-import { approvalSchema, AWAITING_APPROVAL } from '../../domain/cleanup/input';
+import { approvalSchema } from '../../domain/cleanup/input';
 import type { PlanUnderReview } from '../../domain/cleanup/report';
 import { InputError, parseInput } from '../../domain/errors';
-import type { Progress } from '../../domain/progress';
+import { AWAITING_APPROVAL, type Progress } from '../../domain/progress';
 import { loadSettings } from '../../runtime/settings/load';
 import type { Handler } from '../command';
 import { withSession } from '../open-session';

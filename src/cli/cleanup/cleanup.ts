@@ -8,7 +8,7 @@ import { InputError, messageOf } from '../../domain/errors';
 import { loadSettings } from '../../runtime/settings/load';
 import { readUserData } from '../../runtime/user-files';
 import type { Handler } from '../command';
-import { checkFlags } from '../flags';
+import { checkFlags, flagsOf } from '../flags';
 import { withSession } from '../open-session';
 import { say, shellWord } from '../terminal';
 import { followCleanup, LABEL } from './follow';
@@ -42,8 +42,7 @@ const finishedLine = (report: CleanupReport, reportPath: string): string =>
 
 export const cleanup: Handler<Flags> = async (_args, flags) => {
   const { blocks: blocksPath, contexts: contextsPath, ...others } = flags;
-  const options = Object.entries(others).filter(([name]) => name in cleanupInputSchema.shape);
-  const input = checkFlags(cleanupInputSchema, Object.fromEntries(options));
+  const input = checkFlags(cleanupInputSchema, flagsOf(cleanupInputSchema, others));
   const settings = await loadSettings(flags.config);
   const blocks = blocksPath === undefined ? [] : await readUserData(blocksPath, blocksFileSchema);
   const contexts = contextsPath === undefined ? {} : await readUserData(contextsPath, contextsSchema);

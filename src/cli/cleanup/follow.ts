@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline/promises';
 import type { WorkflowHandle } from '@temporalio/client';
-import { AWAITING_APPROVAL } from '../../domain/cleanup/input';
 import type { CleanupResult, PlanUnderReview } from '../../domain/cleanup/report';
+import { AWAITING_APPROVAL } from '../../domain/progress';
 import type { Session } from '../session';
 import { say, shellWord } from '../terminal';
 import { stopTable } from './render';
@@ -28,18 +28,11 @@ async function presentPlan(handle: WorkflowHandle): Promise<void> {
 }
 
 /** Waits for a cleanup, showing its plan if it needs a person, and gives its whole report. */
-export async function followCleanup(
-  session: Session,
-  handle: WorkflowHandle,
-  isAnswered = false,
-): Promise<CleanupResult> {
+export function followCleanup(session: Session, handle: WorkflowHandle, isAnswered = false): Promise<CleanupResult> {
   const onStage = isAnswered ? undefined : { [AWAITING_APPROVAL]: presentPlan };
-  const result = await session.wait<CleanupResult>(handle, {
+  return session.wait<CleanupResult>(handle, {
     label: LABEL,
     onStage,
     whenCancelled: 'the run was cancelled while it was planning; nothing was stopped',
   });
-  return result.truncated
-    ? { ...result, ...(await session.readDocument<object>(result.reportId)), truncated: false }
-    : result;
 }

@@ -6,7 +6,7 @@ import { catalogKey } from '../../domain/fit/catalog';
 import type { Fleet } from '../../domain/fit/fleet';
 import { fleetFileSchema } from '../../domain/fit/gpustack-workers';
 import { type EvaluationInput, evaluationInputSchema, type LocalModel, optionsSchema } from '../../domain/fit/input';
-import type { EvaluationReport, EvaluationResult } from '../../domain/fit/report';
+import type { EvaluationResult } from '../../domain/fit/report';
 import { isLocalPath, type RawSpec, specFileSchema, withoutSecrets } from '../../domain/fit/spec';
 import { countOf } from '../../domain/numbers';
 import { loadSettings } from '../../runtime/settings/load';
@@ -90,14 +90,9 @@ export const evaluate: Handler<Flags> = async (models, flags) => {
   const settings = await loadSettings(flags.config);
   const input = await inputOf(models, flags);
   const summary = `Evaluate ${countOf((input.models?.length ?? 0) + (input.specs?.length ?? 0), 'model')}`;
-  const report = await withSession(settings, {}, async (session) => {
-    const result = await session.run<EvaluationResult>('evaluateModels', input, {
-      label: 'evaluate',
-      summary,
-    });
-    if (!result.truncated) return result;
-    return { ...result, ...(await session.readDocument<EvaluationReport>(result.reportId)), truncated: false };
-  });
+  const report = await withSession(settings, {}, (session) =>
+    session.run<EvaluationResult>('evaluateModels', input, { label: 'evaluate', summary }),
+  );
   // Any verdict is an answer. The run has failed only if there was no model to give one for.
   return { json: report, text: () => renderReport(report), failed: report.unreachableModels === report.models };
 };

@@ -1,13 +1,13 @@
 import type { z } from 'zod';
 import { InputError } from '../../domain/errors';
 import { parseModelReference } from '../../domain/model-reference';
-import { hasFailed, type SubmitReport, type SubmitResult } from '../../domain/submission/report';
+import { hasFailed, type SubmitResult } from '../../domain/submission/report';
 import { submitInputSchema } from '../../domain/submission/requests';
 import { gpuFinder } from '../../runtime/gpu-names';
 import { loadSettings } from '../../runtime/settings/load';
 import { readSubmissionList } from '../../runtime/submission-list';
 import type { Handler } from '../command';
-import { checkFlags } from '../flags';
+import { checkFlags, flagsOf } from '../flags';
 import { runningTarget, withSession } from '../open-session';
 import { say } from '../terminal';
 import { describeReport } from './view';
@@ -18,12 +18,15 @@ type Flags = Omit<Input, 'models' | 'rows' | 'uploadIds' | 'gpus'> & { gpu?: str
 /** A list this short goes into the run's input, where the UI shows it. */
 const MAX_INLINE_ROWS = 200;
 
-export const submit: Handler<Flags> = async (models, { config, json, file, gpu = [], ...flags }) => {
-  void json;
-  const settings = await loadSettings(config);
-  const { execute = false, list } = flags;
+export const submit: Handler<Flags> = async (models, flags) => {
+  const settings = await loadSettings(flags.config);
+  const { execute = false, list, file, gpu = [] } = flags;
   const gpuNamed = gpuFinder(settings);
-  const input = checkFlags(submitInputSchema, { ...flags, models, gpus: gpu.map(gpuNamed) });
+  const input = checkFlags(submitInputSchema, {
+    ...flagsOf(submitInputSchema, flags),
+    models,
+    gpus: gpu.map(gpuNamed),
+  });
   for (const model of models) parseModelReference(model, 'modelscope');
   if (models.length > 0 && gpu.length === 0) throw new InputError('name a GPU with --gpu');
   if (flags.wait && !execute) throw new InputError('--wait needs --execute');
@@ -36,10 +39,10 @@ export const submit: Handler<Flags> = async (models, { config, json, file, gpu =
 
   const report = await withSession(settings, { durable: execute, usesPlatform: execute }, async (session) => {
     const given = rows.length > MAX_INLINE_ROWS ? { uploadIds: await session.upload(rows) } : { rows };
-    const result = await session.run<SubmitResult>('submitModels', { ...input, ...given }, { label: 'submit' });
-    const { truncated, ...report } = result;
-    return truncated ? { ...report, ...(await session.readDocument<SubmitReport>(report.reportId)) } : report;
+    return session.run<SubmitResult>('submitModels', { ...input, ...given }, { label: 'submit' });
   });
+  if (report.items.length === 0 && !list)
+    throw new InputError('no model is named, and nothing is waiting in the backlog');
   const hasDispatcher = runningTarget(settings) !== undefined;
   return { json: report, text: () => describeReport(report, hasDispatcher), failed: hasFailed(report) };
 };

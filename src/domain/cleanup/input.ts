@@ -32,6 +32,3 @@ export type ParsedCleanupInput = z.output<typeof cleanupInputSchema>;
 
 export const approvalSchema = z.strictObject({ except: z.array(taskIdSchema).default([]) });
 export type CleanupApproval = z.input<typeof approvalSchema>;
-
-/** The stage that the `progress` query answers while a plan waits for a person. */
-export const AWAITING_APPROVAL = 'waiting for approval';

@@ -1,4 +1,5 @@
 import { distinct } from '../collections';
+import type { Published } from '../cut-lists';
 import { countOf } from '../numbers';
 import { type TaskId, taskIdForReport } from '../task-id';
 import { type Candidate, PHASES, isInPhase } from './candidate';
@@ -114,8 +115,7 @@ export type CleanupReport = {
 } & ReturnType<typeof describePlan> &
   ReturnType<typeof describeExecution>;
 
-/** What the workflow returns: the report with long lists cut, and the id of the whole one. */
-export type CleanupResult = CleanupReport & { reportId: string; truncated: boolean };
+export type CleanupResult = Published<CleanupReport>;
 
 export function buildReport(plan: Plan, execution: Execution): CleanupReport {
   const { outcome } = execution;

@@ -1,3 +1,4 @@
+import type { Published } from '../cut-lists';
 import type { Evaluation } from './evaluation';
 import type { Verdict } from './judge';
 
@@ -10,11 +11,7 @@ export interface EvaluationReport {
   unreachableModels: number;
 }
 
-export interface EvaluationResult extends EvaluationReport {
-  reportId: string;
-  /** `results` holds only the first ones; the stored report has them all. */
-  truncated: boolean;
-}
+export type EvaluationResult = Published<EvaluationReport>;
 
 /** A model that still has to be evaluated, by its place in the plan. */
 export interface PendingModel {

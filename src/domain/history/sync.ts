@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { Published } from '../cut-lists';
 import type { BlockChanges } from './learning';
 
 export const syncInputSchema = z.strictObject({
@@ -42,4 +43,4 @@ export interface SyncReport {
   errors: { step: 'tasks' | 'blocks'; account?: string; error: string }[];
 }
 
-export type SyncResult = SyncReport & { reportId: string };
+export type SyncResult = Published<SyncReport>;

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { Published } from '../cut-lists';
 import { hubNameSchema } from '../model-reference';
 import { choiceSchema, patternsSchema, pinnedSchema } from './choice';
 import { isSafePath } from './paths';
@@ -103,6 +104,4 @@ export interface StageResult extends Omit<StagedSnapshot, 'path'> {
   errorType?: string;
 }
 
-export interface StageReport {
-  results: StageResult[];
-}
+export type StageReport = Published<{ results: StageResult[] }>;

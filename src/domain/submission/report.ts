@@ -1,5 +1,5 @@
 import { groupBy } from '../collections';
-import { cutLists } from '../cut-lists';
+import type { Published } from '../cut-lists';
 import { itemOfEntry, type LedgerEntry, type Pause, type SubmissionItem, type SubmissionState } from './ledger';
 
 export interface SubmitReport {
@@ -9,11 +9,7 @@ export interface SubmitReport {
   items: SubmissionItem[];
 }
 
-/** A workflow's result: the report with its items cut, and the id of the whole one. */
-export type SubmitResult = SubmitReport & { reportId: string; truncated: boolean };
-
-/** A template may be large, and a result must fit a payload. */
-const CONFIGS_IN_RESULT = 20;
+export type SubmitResult = Published<SubmitReport>;
 
 const BAD_STATES: SubmissionState[] = ['refused', 'conflict', 'unconfirmed', 'failed'];
 
@@ -33,15 +29,6 @@ export const reportOf = (items: SubmissionItem[], pauses: Pause[], execute: bool
   pauses,
   items,
 });
-
-export function shortened(report: SubmitReport): Omit<SubmitResult, 'reportId'> {
-  const { items, truncated } = cutLists(report);
-  return {
-    ...report,
-    items: items.map((item, at) => (at < CONFIGS_IN_RESULT ? item : { ...item, configParams: undefined })),
-    truncated: truncated || items.slice(CONFIGS_IN_RESULT).some(({ configParams }) => configParams),
-  };
-}
 
 /** Waiting is no failure, unless it is for a person to mend an account. */
 export function hasFailed({ counts, pauses }: SubmitReport): boolean {

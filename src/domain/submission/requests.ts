@@ -51,6 +51,10 @@ export type SubmitInput = z.output<typeof submitInputSchema>;
 export const namesModels = ({ models, rows, list, uploadIds }: SubmitInput): boolean =>
   models.length + rows.length + uploadIds.length > 0 || list !== undefined;
 
+/** With `execute` and nothing else, a run is for the backlog as it stands. */
+export const hasWork = (input: SubmitInput): boolean =>
+  namesModels(input) || (input.execute && input.gpus.length === 0);
+
 export interface SubmissionRequest extends Pair {
   hub: HubName;
   /** Set only when it is not the default branch, which is all that the platform can load. */

@@ -1,12 +1,13 @@
 import { condition, defineQuery, defineSignal, setHandler } from '@temporalio/workflow';
 import type { PlanSummary } from '../../activities/cleanup/planning';
 import { explainStop } from '../../domain/cleanup/explain';
-import { approvalSchema, AWAITING_APPROVAL } from '../../domain/cleanup/input';
+import { approvalSchema } from '../../domain/cleanup/input';
 import { type PlanUnderReview, reported } from '../../domain/cleanup/report';
 import type { CleanupPolicy } from '../../domain/cleanup/survey';
 import { durationMs } from '../../domain/duration';
 import { describeIssues } from '../../domain/errors';
 import { countOf } from '../../domain/numbers';
+import { AWAITING_APPROVAL } from '../../domain/progress';
 import type { TaskId } from '../../domain/task-id';
 import { escapeMarkdown, setProgress } from '../run';
 import { readPlanForReview } from './activities';

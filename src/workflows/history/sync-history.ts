@@ -3,9 +3,9 @@ import type { HistoryActivities } from '../../activities/history';
 import { messageOf } from '../../domain/errors';
 import { type SyncInput, syncInputSchema, type SyncResult } from '../../domain/history/sync';
 import { sum } from '../../domain/numbers';
-import { beginRun, setProgress, STORE_ACTIVITY } from '../run';
+import { beginRun, publishReport, setProgress, STORE_ACTIVITY } from '../run';
 
-const { readSyncSettings, finishSync, saveSyncReport } = proxyActivities<HistoryActivities>(STORE_ACTIVITY);
+const { readSyncSettings, finishSync } = proxyActivities<HistoryActivities>(STORE_ACTIVITY);
 const longActivities = (maximumAttempts: number) =>
   proxyActivities<HistoryActivities>({
     startToCloseTimeout: '2 hours',
@@ -45,7 +45,8 @@ export async function syncHistory(input?: SyncInput): Promise<SyncResult> {
 
   const totals = await finishSync({ limit, startedMs });
   const total = (key: 'added' | 'updated' | 'adopted'): number => sum(accounts.map((account) => account[key]));
-  const report = {
+  setProgress({ stage: 'done' });
+  return publishReport('history-sync', {
     accounts,
     added: total('added'),
     updated: total('updated'),
@@ -54,8 +55,5 @@ export async function syncHistory(input?: SyncInput): Promise<SyncResult> {
     logsLeft,
     blockChanges,
     errors,
-  };
-  const reportId = await saveSyncReport(report);
-  setProgress({ stage: 'done' });
-  return { ...report, reportId };
+  });
 }

@@ -1,15 +1,7 @@
-import {
-  ApplicationFailure,
-  executeChild,
-  isCancellation,
-  setHandler,
-  sleep,
-  TemporalFailure,
-  workflowInfo,
-} from '@temporalio/workflow';
+import { isCancellation, setHandler, startChild, workflowInfo } from '@temporalio/workflow';
 import pLimit from 'p-limit';
 import { distinct, ownValue } from '../../domain/collections';
-import { messageOf } from '../../domain/errors';
+import { failureTypeOf, messageOf } from '../../domain/errors';
 import type { Progress } from '../../domain/progress';
 import { finalProgress, overallProgress, unstaged, withinPayload } from '../../domain/staging/report';
 import {
@@ -21,7 +13,8 @@ import {
   type StageReport,
   type StageResult,
 } from '../../domain/staging/request';
-import { beginRun, exclusiveId, setProgress } from '../run';
+import { exclusiveId, startInTurn } from '../exclusive';
+import { beginRun, publishReport, setProgress } from '../run';
 import { stageSnapshot } from './stage-snapshot';
 import { progressSignal, reachVolume, type Volume, VOLUME_NOT_SERVED } from './volume';
 
@@ -42,11 +35,11 @@ export async function stageModels(input: StageInput): Promise<StageReport> {
     const volume = await reachVolume(options);
     results = await stageEach(models, options, volume);
   } catch (error) {
-    if (typeOf(error) !== VOLUME_NOT_SERVED) throw error;
+    if (failureTypeOf(error) !== VOLUME_NOT_SERVED) throw error;
     results = models.map((reference) => failed(unstaged(reference), error));
   }
   setProgress(finalProgress(results));
-  return { results: withinPayload(results) };
+  return publishReport('staging', { results: withinPayload(results) });
 }
 
 async function stageEach(
@@ -115,29 +108,14 @@ async function stageInTurn(snapshot: SnapshotInput, volume: Volume, show: Show):
   const { repository: subject, revision, layout = 'volume' } = snapshot;
   const workflowId = exclusiveId('stage', volume.id, layout, `${subject}@${revision}`);
   const args: [SnapshotInput] = [{ ...snapshot, sinceMs: workflowInfo().startTime.getTime() }];
-  for (const sinceMs = Date.now(); ;) {
-    if (!listeners.has(workflowId)) {
-      listeners.set(workflowId, show);
-      try {
-        return await executeChild(stageSnapshot, { workflowId, args });
-      } catch (error) {
-        if (!(error instanceof Error && error.name === 'WorkflowExecutionAlreadyStartedError')) throw error;
-      } finally {
-        listeners.delete(workflowId);
-      }
-    }
-    show({ stage: 'waiting', subject: `${subject} (another run is staging it)` });
-    await sleep(Math.max(500, (Date.now() - sinceMs) / 20));
-  }
-}
-
-function typeOf(error: unknown): string | undefined {
-  if (error instanceof ApplicationFailure) return error.type ?? undefined;
-  return error instanceof TemporalFailure ? typeOf(error.cause) : undefined;
+  const onWait = (): void => show({ stage: 'waiting', subject: `${subject} (another run is staging it)` });
+  const child = await startInTurn(() => startChild(stageSnapshot, { workflowId, args }), { onWait });
+  listeners.set(workflowId, show);
+  return child.result().finally(() => listeners.delete(workflowId));
 }
 
 const failed = (known: StageResult, error: unknown): StageResult => ({
   ...known,
   error: messageOf(error),
-  errorType: typeOf(error),
+  errorType: failureTypeOf(error),
 });

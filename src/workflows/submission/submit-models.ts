@@ -1,7 +1,7 @@
 import { continueAsNew, sleep, workflowInfo } from '@temporalio/workflow';
 import { z } from 'zod';
 import type { SubmitResult } from '../../domain/submission/report';
-import { namesModels, submitInputSchema } from '../../domain/submission/requests';
+import { hasWork, submitInputSchema } from '../../domain/submission/requests';
 import { beginRun, invalidInput, setProgress } from '../run';
 import { activities } from './activities';
 
@@ -11,15 +11,13 @@ const inputSchema = submitInputSchema.extend({
 });
 type Input = z.output<typeof inputSchema>;
 
-const HUB_TRIES = 4;
 /** The longer a run has waited, the less often it looks. */
 const LONGEST_REST_MS = 15_000;
 
 /** Checks each pair and, with `execute`, puts the good ones in the backlog and follows them. */
 export async function submitModels(given?: z.input<typeof inputSchema>): Promise<SubmitResult> {
   const input = await beginRun(inputSchema, given);
-  const isForBacklog = input.execute && input.gpus.length === 0;
-  if (!namesModels(input) && !isForBacklog) throw invalidInput('input: models: name a model, or give rows or a list');
+  if (!hasWork(input)) throw invalidInput('input: models: name a model, or give rows or a list');
 
   const itemsId = input.itemsId ?? (await checkAndQueue(input));
   const waitingFor = input.execute ? await follow(itemsId, input) : undefined;
@@ -34,19 +32,9 @@ async function checkAndQueue(input: Input): Promise<string> {
   for (const batchId of batchIds) {
     const place = { done: checkedIds.length * batchSize, total };
     setProgress({ stage: 'checking', ...place });
-    checkedIds.push(await check(batchId, place));
+    checkedIds.push(await activities.checkRequests({ batchId, place }));
   }
   return activities.queueRequests({ checkedIds, execute: input.execute });
-}
-
-/** Each try asks the hubs again for only those models that they failed to answer for. */
-async function check(batchId: string, place: { done: number; total: number }): Promise<string> {
-  for (let tries = 1; ; tries += 1) {
-    const checked = await activities.checkRequests({ batchId, place, isLastTry: tries === HUB_TRIES });
-    batchId = checked.batchId;
-    if (checked.retryAfterMs === undefined) return batchId;
-    await sleep(Math.max(checked.retryAfterMs, 250 * 2 ** tries));
-  }
 }
 
 /** Returns, with what the rest is waiting for, once all that can go now has gone; with `wait`, once nothing is left. */

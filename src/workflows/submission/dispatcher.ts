@@ -1,0 +1,123 @@
+import {
+  condition,
+  defineQuery,
+  defineSignal,
+  executeChild,
+  isCancellation,
+  log,
+  setHandler,
+  workflowInfo,
+} from '@temporalio/workflow';
+import type { Round } from '../../activities/submission/plan';
+import { failureTypeOf, messageOf } from '../../domain/errors';
+import { countOf } from '../../domain/numbers';
+import { WRONG_STORE } from '../../domain/store-id';
+import { DISPATCHER, type DispatcherStatus, type Lane } from '../../domain/submission/dispatch';
+import { exclusiveId } from '../exclusive';
+import { setProgress } from '../run';
+import { activities } from './activities';
+import { submitModel } from './submit-model';
+
+/** What one run of the dispatcher hands on to the next. It changes `observedCaps` in place. */
+interface Carried {
+  observedCaps: Record<string, number>;
+  maxHistoryEvents: number;
+}
+
+const FIRST_POLL_MS = 1000;
+const RESCORE_INTERVAL_MS = 600_000;
+const REST_AFTER_FAILURE_MS = 60_000;
+/** After this many rounds that could not read a queue, callers are told that nothing more can be sent for now. */
+const UNSURE_ROUNDS = 4;
+
+/** The steps of `dispatchSubmissions`, and what it remembers between them. */
+export class Dispatcher {
+  /** Those at work, by account. */
+  private readonly lanes = new Map<string, Lane>();
+  /** Since the last round began, a lane has ended or someone has woken us. */
+  private hasNews = false;
+  private quietRounds = 0;
+  private isLooking = true;
+  private waitingFor = '';
+  private rescoreAtMs = 0;
+
+  constructor(private readonly carried: Carried) {
+    setHandler(defineSignal(DISPATCHER.wakeSignal), () => {
+      this.hasNews = true;
+      this.rescoreAtMs = 0;
+    });
+    setHandler(defineQuery<DispatcherStatus>(DISPATCHER.statusQuery), () => ({
+      isResting: !this.hasNews && !this.isLooking && this.lanes.size === 0,
+      waitingFor: this.waitingFor,
+    }));
+  }
+
+  get isHistoryLong(): boolean {
+    const { continueAsNewSuggested, historyLength } = workflowInfo();
+    return continueAsNewSuggested || historyLength > this.carried.maxHistoryEvents;
+  }
+
+  /** The backlog must not lose its dispatcher to a store that is down or a setting that is wrong. */
+  async planRound(): Promise<Round> {
+    const { observedCaps } = this.carried;
+    const rescore = Date.now() >= this.rescoreAtMs;
+    if (rescore) this.rescoreAtMs = Date.now() + RESCORE_INTERVAL_MS;
+    this.hasNews = false;
+    this.isLooking = true;
+    try {
+      const round = await activities.planRound({ busy: [...this.lanes.values()], observedCaps, rescore });
+      Object.assign(observedCaps, round.observedCaps);
+      return round;
+    } catch (error) {
+      // A run of a store that is gone must end, or it would keep the id from the new store's dispatcher.
+      if (isCancellation(error) || failureTypeOf(error) === WRONG_STORE) throw error;
+      const waitingFor = messageOf(error);
+      return { lanes: [], observedCaps: {}, isUnsure: false, waitingFor, sleepAtMostMs: REST_AFTER_FAILURE_MS };
+    }
+  }
+
+  isDoneAfter({ pending }: Round): boolean {
+    return pending === 0 && this.lanes.size === 0 && !this.hasNews;
+  }
+
+  /** Sends a lane's entries one after another. What it leaves is planned again. */
+  async send(lane: Lane): Promise<void> {
+    const { account, entries } = lane;
+    const { observedCaps } = this.carried;
+    this.lanes.set(account, lane);
+    try {
+      for (const entry of [...entries]) {
+        const result = await executeChild(submitModel, {
+          args: [{ ...entry, account, observedCap: observedCaps[account] }],
+          workflowId: exclusiveId('submit', entry.id),
+          parentClosePolicy: 'ABANDON',
+          cancellationType: 'ABANDON',
+        });
+        entries.shift();
+        if (result === 'queue_full') delete observedCaps[account];
+        if (result !== 'go_on' || this.isHistoryLong) break;
+      }
+      this.hasNews = true;
+    } catch (error) {
+      // No news, so the next try waits for the timer. A child of an earlier run may still hold the id.
+      log.warn(`a submission to account ${account} could not take its turn: ${messageOf(error)}`);
+    } finally {
+      this.lanes.delete(account);
+    }
+  }
+
+  /** Until there is news. The more rounds have had none, the longer it may take. */
+  async restAfter({ isUnsure, waitingFor, pending = 0, sleepAtMostMs }: Round): Promise<void> {
+    this.isLooking = isUnsure && this.quietRounds < UNSURE_ROUNDS;
+    this.waitingFor = waitingFor;
+    const stage = `${this.lanes.size > 0 ? 'sending' : 'waiting'}, with ${countOf(pending, 'submission')} to go`;
+    setProgress({ stage, subject: waitingFor });
+    await condition(() => this.hasNews, Math.max(1, Math.min(FIRST_POLL_MS * 2 ** this.quietRounds, sleepAtMostMs)));
+    this.quietRounds = this.hasNews ? 0 : this.quietRounds + 1;
+  }
+
+  async finishLanes(): Promise<void> {
+    this.isLooking = true;
+    await condition(() => this.lanes.size === 0);
+  }
+}
