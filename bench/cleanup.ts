@@ -1,8 +1,8 @@
 import pLimit from 'p-limit';
 import { request } from 'undici';
 import { DAY_MS } from '../src/domain/duration';
-import { checkpointFiles, quantisedFiles } from '../src/sandbox/busy-queue';
 import { startSandboxHubs } from '../src/sandbox/hubs';
+import { checkpointFiles, quantisedFiles } from '../src/sandbox/models';
 import { SandboxPlatform } from '../src/sandbox/platform';
 import { folderWith, inSeconds, type Measurement, timeCommand } from './support';
 

@@ -1,8 +1,9 @@
 import { groupBy } from '../src/domain/collections';
 import type { EvaluationReport } from '../src/domain/fit/report';
-import { checkpointModel, ggufModel, LLAMA_8B_GGUF_KEYS, QWEN3_8B_CONFIG } from '../src/sandbox/example-models';
+import { QWEN3_8B_CONFIG } from '../src/sandbox/example-models';
 import { type SandboxHubs, startSandboxHubs } from '../src/sandbox/hubs';
 import { ggufHeader, ggufMetadata } from '../src/sandbox/model-headers';
+import { ggufModel, languageModel, LLAMA_8B_GGUF_KEYS } from '../src/sandbox/models';
 import { compareWithLogs, spread } from '../test/fit/accuracy';
 import { folderWith, inSeconds, type Measurement, timeCommand } from './support';
 
@@ -40,7 +41,7 @@ function addModels(hubs: SandboxHubs, count: number): string[] {
     const model =
       kind === 'gguf'
         ? ggufModel(repository, { Q4_K_M: sizeGiB / 3, Q8_0: sizeGiB / 2 }, header)
-        : checkpointModel(repository, QWEN3_8B_CONFIG, sizeGiB, kind === 'indexed');
+        : languageModel(repository, { config: QWEN3_8B_CONFIG, weightsGiB: sizeGiB, isSharded: kind === 'indexed' });
     hubs.addModel({ ...model, hubs: ['huggingface'] });
     return repository;
   });

@@ -5,7 +5,7 @@ import { PLATFORM_GPUS } from '../src/domain/gpus';
 import { tryStartStateServer } from '../src/runtime/temporal/state-server';
 import { localTarget } from '../src/runtime/temporal/target';
 import { startSandboxHubs } from '../src/sandbox/hubs';
-import { languageModel } from '../src/sandbox/language-model';
+import { languageModel } from '../src/sandbox/models';
 import { SandboxPlatform } from '../src/sandbox/platform';
 import { folderWith, inSeconds, type Measurement, timeCommand } from './support';
 

@@ -74,7 +74,7 @@ export class HubFileSource implements FileSource {
     const subject = { ...this.at, signal: options.signal ?? this.at.signal };
     const request = {
       headers: range && { range: `bytes=${range.firstByte}-${range.lastByte}` },
-      timeoutMs: options.idleTimeoutMs,
+      idleTimeoutMs: options.idleTimeoutMs,
     };
     const wasKnown = this.#known?.isStorage;
     let reply = await this.ask(subject, request);

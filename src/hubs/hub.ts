@@ -42,6 +42,13 @@ export interface ByteRange {
   lastByte: number;
 }
 
+export interface FileRead extends FileAt {
+  range?: ByteRange;
+  maxBytes?: number;
+  /** The longest silence while a whole file is read. */
+  idleTimeoutMs?: number;
+}
+
 export interface FileStream {
   /** Where the body starts in the file: 0 if the server ignored the range, and then the body is the whole file. */
   firstByte: number;
@@ -70,7 +77,7 @@ export interface Hub {
   /** Every file at any depth, or a failure: never a partial list. One request for an ordinary repository. */
   listFiles(at: RepositoryAt): Promise<HubFile[]>;
   /** A small file, whole, or exactly the bytes of `range` (fewer only where the file ends). */
-  readFile(at: FileAt & { range?: ByteRange; maxBytes?: number }): Promise<Buffer>;
+  readFile(at: FileRead): Promise<Buffer>;
   fileSource(at: FileAt): FileSource;
   /** Whether the hub accepts our token: `anonymous` when we have none, `unchecked` when a mirror cannot tell. */
   checkAccess(): Promise<'accepted' | 'anonymous' | 'unchecked'>;

@@ -14,7 +14,7 @@ import {
   timeMsSchema,
 } from './fields';
 import { HubFileSource } from './file-source';
-import type { FileAt, FileSource, Hub, HubConnection, HubFile, PinnedRevision, RepositoryAt } from './hub';
+import type { FileAt, FileRead, FileSource, Hub, HubConnection, HubFile, PinnedRevision, RepositoryAt } from './hub';
 import { readFile } from './read-file';
 import { type Dialect, HubTransport, isSuccess } from './transport';
 
@@ -137,7 +137,7 @@ export class HuggingFace implements Hub {
     return [...files.values()];
   }
 
-  async readFile(at: Parameters<Hub['readFile']>[0]): Promise<Buffer> {
+  async readFile(at: FileRead): Promise<Buffer> {
     return readFile(this.transport, this.fileUrl(at), at);
   }
 

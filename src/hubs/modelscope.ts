@@ -15,7 +15,7 @@ import {
   timeMsSchema,
 } from './fields';
 import { HubFileSource } from './file-source';
-import type { FileAt, FileSource, Hub, HubConnection, HubFile, PinnedRevision, RepositoryAt } from './hub';
+import type { FileAt, FileRead, FileSource, Hub, HubConnection, HubFile, PinnedRevision, RepositoryAt } from './hub';
 import { readFile } from './read-file';
 import { type Dialect, HubTransport, isSuccess } from './transport';
 
@@ -99,8 +99,10 @@ export class ModelScope implements Hub {
   async pinRevision(at: RepositoryAt): Promise<PinnedRevision> {
     const url = this.url(at, '/commits', { Ref: this.revision(at), PageNumber: '1', PageSize: '1' });
     const head = (await this.transport.json(url, commitsSchema, at)).body.Data.Commit?.[0];
-    if (!head) throw failure('revision_not_found', at, explain('noRevision', DIALECT, at, 'none'));
-    return { commit: pinnedCommit(at, head.Id) };
+    // `Ref` is only known to take branches and tags. The listing will show whether a commit exists.
+    const commit = head?.Id ?? commitSchema.safeParse(at.revision).data;
+    if (!commit) throw failure('revision_not_found', at, explain('noRevision', DIALECT, at, 'none'));
+    return { commit: pinnedCommit(at, commit) };
   }
 
   async lastModifiedMs(at: RepositoryAt): Promise<number | undefined> {
@@ -131,7 +133,7 @@ export class ModelScope implements Hub {
     return [...files.values()];
   }
 
-  async readFile(at: Parameters<Hub['readFile']>[0]): Promise<Buffer> {
+  async readFile(at: FileRead): Promise<Buffer> {
     try {
       return await readFile(this.transport, this.fileUrl(at), at);
     } catch (error) {

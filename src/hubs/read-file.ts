@@ -1,7 +1,7 @@
 import { formatBytes, MIB } from '../domain/numbers';
 import { failure } from './failures';
 import { extentOf, HubFileSource, isExpiredLink } from './file-source';
-import type { ByteRange, FileAt, FileSource, Hub } from './hub';
+import type { ByteRange, FileAt, FileRead, FileSource } from './hub';
 import type { HubTransport } from './transport';
 
 const DEFAULT_MAX_BYTES = 16 * MIB;
@@ -43,9 +43,10 @@ async function readRange(source: FileSource, at: FileAt, { firstByte, lastByte }
   return Buffer.concat(slices);
 }
 
-async function readWhole(transport: HubTransport, url: URL, at: FileAt, maxBytes: number): Promise<Buffer> {
-  let reply = await transport.file(url, at, maxBytes);
-  if (isExpiredLink(reply, url)) reply = await transport.file(url, at, maxBytes);
+async function readWhole(transport: HubTransport, url: URL, at: FileRead): Promise<Buffer> {
+  const { maxBytes = DEFAULT_MAX_BYTES, idleTimeoutMs } = at;
+  let reply = await transport.file(url, at, maxBytes, idleTimeoutMs);
+  if (isExpiredLink(reply, url)) reply = await transport.file(url, at, maxBytes, idleTimeoutMs);
   transport.check(reply, at);
   const { totalBytes = reply.body.length } = extentOf(reply, at, 0);
   if (totalBytes > maxBytes) throw failure('too_large', at, `larger than the limit of ${formatBytes(maxBytes)}`);
@@ -54,9 +55,9 @@ async function readWhole(transport: HubTransport, url: URL, at: FileAt, maxBytes
   throw failure('malformed', at, `${host} sent ${reply.body.length} of its ${totalBytes} bytes`, { host });
 }
 
-export async function readFile(transport: HubTransport, url: URL, at: Parameters<Hub['readFile']>[0]): Promise<Buffer> {
+export async function readFile(transport: HubTransport, url: URL, at: FileRead): Promise<Buffer> {
   const { range, maxBytes } = at;
-  if (!range) return readWhole(transport, url, at, maxBytes ?? DEFAULT_MAX_BYTES);
+  if (!range) return readWhole(transport, url, at);
   if (maxBytes !== undefined && range.lastByte - range.firstByte >= maxBytes) {
     throw failure('too_large', at, `the range is larger than the limit of ${formatBytes(maxBytes)}`);
   }

@@ -38,6 +38,7 @@ const PERMANENT_REDIRECTS = [301, 308];
 const MAX_REDIRECTS = 20;
 const MAX_METADATA_BYTES = 16 * MIB;
 const MAX_ERROR_BYTES = MIB;
+const IDLE_TIMEOUT_MS = 30_000;
 
 export const isSuccess = ({ status }: { status: number }): boolean => status >= 200 && status < 300;
 
@@ -84,8 +85,12 @@ export class HubTransport {
   }
 
   /** A small file, whole and unchecked. The limit leaves room for an error page, so the caller applies its own too. */
-  file(url: URL, subject: Subject, maxBytes: number): Promise<Arrival<Buffer>> {
-    const limits = { maxBytes: Math.max(maxBytes, MAX_ERROR_BYTES), timeoutMs: 30_000 + (maxBytes / MIB) * 2000 };
+  file(url: URL, subject: Subject, maxBytes: number, idleTimeoutMs = IDLE_TIMEOUT_MS): Promise<Arrival<Buffer>> {
+    const limits = {
+      maxBytes: Math.max(maxBytes, MAX_ERROR_BYTES),
+      timeoutMs: IDLE_TIMEOUT_MS + (maxBytes / MIB) * 2000,
+      idleTimeoutMs,
+    };
     return this.follow({ url, isStorage: false }, subject, (request) =>
       this.send({ ...request, ...limits, quota: 'resolvers' }),
     );
@@ -95,7 +100,7 @@ export class HubTransport {
   stream(
     from: Place,
     subject: Subject,
-    options: Pick<HttpRequest, 'headers' | 'timeoutMs'>,
+    options: Pick<HttpRequest, 'headers' | 'idleTimeoutMs'>,
     onPlace: (place: Place) => void,
   ): Promise<Arrival<StreamBody>> {
     return this.follow(from, subject, async (request, place) => {

@@ -11,9 +11,11 @@ interface PacedReply {
 /** A longer wait belongs in Temporal's retry delay, where it is durable and visible. */
 const LONGEST_PAUSE_MS = 3000;
 const WIDEST = 256;
+/** For a 429 that names no wait. */
+const BACKOFF = { firstMs: 125, longestMs: 10_000 };
 
 /**
- * Paces requests to one host. A 429 halves how many may be in flight and successes widen that again;
+ * Paces requests to one host. A 429 pauses them and halves how many may be in flight, and successes widen that again;
  * a host that states its quota never has more in flight than are left of it.
  */
 export class HostGate {
@@ -22,6 +24,7 @@ export class HostGate {
   private closedUntilMs = 0;
   private narrowings = 0;
   private successes = 0;
+  private backoffMs = 0;
 
   constructor(private readonly host: string) {}
 
@@ -30,12 +33,12 @@ export class HostGate {
       await this.waitUntilOpen();
       const narrowingsAtSend = this.narrowings;
       const reply = await send();
-      const { status, requestsLeft = Infinity, retryAfterMs = 0 } = reply;
+      const { status, requestsLeft = Infinity, retryAfterMs } = reply;
       if (status !== 429) this.widen();
       // Requests that were in flight together count as one warning.
       else if (narrowingsAtSend === this.narrowings) this.narrow();
       if (status === 429 || requestsLeft === 0) {
-        this.closedUntilMs = Math.max(this.closedUntilMs, Date.now() + retryAfterMs);
+        this.closedUntilMs = Math.max(this.closedUntilMs, Date.now() + (retryAfterMs ?? this.backoffMs));
       }
       this.queue.concurrency = Math.max(1, Math.min(this.width, requestsLeft));
       return reply;
@@ -53,11 +56,13 @@ export class HostGate {
 
   private narrow(): void {
     this.narrowings += 1;
+    this.backoffMs = Math.min(BACKOFF.longestMs, this.backoffMs * 2 || BACKOFF.firstMs);
     this.successes = 0;
     this.width = Math.ceil(Math.min(this.width, this.queue.pending) / 2);
   }
 
   private widen(): void {
+    this.backoffMs = 0;
     this.successes += 1;
     if (this.successes < this.width * 2) return;
     this.successes = 0;

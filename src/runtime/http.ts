@@ -10,11 +10,13 @@ export interface HttpRequest {
   headers?: Record<string, string>;
   body?: string;
   signal?: AbortSignal;
-  /** `open`: the longest silence. `send`: the whole exchange. */
-  timeoutMs?: number;
+  /** The longest silence. */
+  idleTimeoutMs?: number;
 }
 
 export interface BufferedRequest extends HttpRequest {
+  /** For the whole exchange. */
+  timeoutMs?: number;
   maxBytes?: number;
   /** Which of the host's quotas this request draws on, where it has several. */
   quota?: string;
@@ -64,7 +66,7 @@ export class Http {
 
   /** Starts a download. The caller reads or discards the body, and passes its errors to `transportError`. */
   async open(options: HttpRequest): Promise<HttpReply<Dispatcher.ResponseData['body']>> {
-    const { url, method = 'GET', body, signal, timeoutMs = DEFAULT_TIMEOUT_MS } = options;
+    const { url, method = 'GET', body, signal, idleTimeoutMs = DEFAULT_TIMEOUT_MS } = options;
     try {
       const reply = await request(url, {
         dispatcher: this.dispatcher,
@@ -72,8 +74,8 @@ export class Http {
         headers: { 'user-agent': 'modelyard', 'accept-encoding': 'identity', ...options.headers },
         body,
         signal,
-        headersTimeout: timeoutMs,
-        bodyTimeout: timeoutMs,
+        headersTimeout: idleTimeoutMs,
+        bodyTimeout: idleTimeoutMs,
       });
       const headers = Object.fromEntries(Object.entries(reply.headers).map(([name, value]) => [name, String(value)]));
       return { status: reply.statusCode, headers, ...pacingOf(headers), body: reply.body };
@@ -106,7 +108,7 @@ export class Http {
     signal?.addEventListener('abort', abort);
     try {
       signal?.throwIfAborted();
-      const reply = await this.open({ ...options, signal: controller.signal });
+      const reply = await this.open({ idleTimeoutMs: timeoutMs, ...options, signal: controller.signal });
       const chunks: Buffer[] = [];
       let receivedBytes = 0;
       for await (const chunk of reply.body as AsyncIterable<Buffer>) {

@@ -12,5 +12,11 @@ export function redact(text: string): string {
   const withoutTokens = [...secrets]
     .sort((left, right) => right.length - left.length)
     .reduce((result, secret) => result.replaceAll(secret, '[redacted]'), text);
-  return withoutTokens.replace(/(:\/\/)[^\s/@]{1,512}@/g, '$1').replace(/(:\/\/[^\s?"'<>]{1,2048})\?[^\s"'<>]*/g, '$1');
+  return (
+    withoutTokens
+      // A database's password is often written raw, with / and @ in it.
+      .replace(/(postgres(?:ql)?:\/\/)\S{1,1024}@/g, '$1')
+      .replace(/(:\/\/)[^\s/@]{1,512}@/g, '$1')
+      .replace(/(:\/\/[^\s?"'<>]{1,2048})\?[^\s"'<>]*/g, '$1')
+  );
 }

@@ -1,6 +1,5 @@
 import type { Kysely } from 'kysely';
-import { chunk } from '../domain/collections';
-import { ROWS_PER_STATEMENT } from './connection';
+import { inBatches } from './connection';
 
 export interface CacheTables {
   cache: { kind: string; key: string; json: string; saved_ms: number };
@@ -16,18 +15,13 @@ export class Cache {
   constructor(private readonly db: Kysely<CacheTables>) {}
 
   async getMany<Value>(kind: string, keys: readonly string[], sinceMs: number): Promise<Map<string, Cached<Value>>> {
-    const found = new Map<string, Cached<Value>>();
-    for (const someKeys of chunk(keys, ROWS_PER_STATEMENT)) {
-      const rows = await this.db
-        .selectFrom('cache')
-        .select(['key', 'json', 'saved_ms'])
-        .where('kind', '=', kind)
-        .where('key', 'in', someKeys)
-        .where('saved_ms', '>=', sinceMs)
-        .execute();
-      for (const row of rows) found.set(row.key, { value: JSON.parse(row.json) as Value, savedMs: row.saved_ms });
-    }
-    return found;
+    const fresh = this.db
+      .selectFrom('cache')
+      .select(['key', 'json', 'saved_ms'])
+      .where('kind', '=', kind)
+      .where('saved_ms', '>=', sinceMs);
+    const rows = await inBatches(keys, (someKeys) => fresh.where('key', 'in', someKeys).execute());
+    return new Map(rows.map((row) => [row.key, { value: JSON.parse(row.json) as Value, savedMs: row.saved_ms }]));
   }
 
   async putMany(kind: string, values: ReadonlyMap<string, unknown>, savedMs = Date.now()): Promise<void> {
@@ -35,8 +29,8 @@ export class Cache {
     const rows = [...values.keys()]
       .sort()
       .map((key) => ({ kind, key, json: JSON.stringify(values.get(key)), saved_ms: savedMs }));
-    for (const someRows of chunk(rows, ROWS_PER_STATEMENT)) {
-      await this.db
+    await inBatches(rows, (someRows) =>
+      this.db
         .insertInto('cache')
         .values(someRows)
         .onConflict((conflict) =>
@@ -44,8 +38,8 @@ export class Cache {
             .columns(['kind', 'key'])
             .doUpdateSet((row) => ({ json: row.ref('excluded.json'), saved_ms: savedMs })),
         )
-        .execute();
-    }
+        .execute(),
+    );
   }
 
   /** Drops what was saved before `sinceMs`, and the oldest entries beyond `maxEntries`. */

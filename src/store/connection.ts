@@ -10,6 +10,7 @@ import {
   SqliteDriver,
 } from 'kysely';
 import Database from 'libsql';
+import { chunk } from '../domain/collections';
 
 /** Another process may write too, and SQLite waits for it only if the write lock is asked for at the start. */
 class ImmediateDriver extends SqliteDriver {
@@ -48,5 +49,14 @@ export async function postgresDialect(url: string): Promise<Dialect> {
   return new PostgresDialect({ pool });
 }
 
-/** Rows or keys in one statement: both engines limit a statement's parameters. */
-export const ROWS_PER_STATEMENT = 500;
+const ROWS_PER_STATEMENT = 500;
+
+/** Runs a statement for so many rows or keys at a time, since both engines limit its parameters. Gives all its results. */
+export async function inBatches<Value, Result>(
+  values: readonly Value[],
+  statement: (some: Value[]) => Promise<Result[]>,
+): Promise<Result[]> {
+  const results: Result[][] = [];
+  for (const some of chunk(values, ROWS_PER_STATEMENT)) results.push(await statement(some));
+  return results.flat();
+}

@@ -1,7 +1,6 @@
 import type { Kysely, Selectable } from 'kysely';
-import { chunk } from '../domain/collections';
 import type { TaskId } from '../domain/task-id';
-import { ROWS_PER_STATEMENT } from './connection';
+import { inBatches } from './connection';
 
 /** `sent`: written before the request, outcome unknown. The others are written once the outcome is known. */
 export type ReceiptState = 'sent' | 'stopped' | 'not_stopped';
@@ -90,16 +89,16 @@ export class Receipts {
     taskIds: readonly TaskId[],
     state: Exclude<ReceiptState, 'sent'>,
   ): Promise<void> {
-    for (const someIds of chunk(taskIds, ROWS_PER_STATEMENT)) {
-      await this.db
+    await inBatches(taskIds, (someIds) =>
+      this.db
         .updateTable('stop_receipts')
         .set({ state, settled_ms: Date.now() })
         .where('run_id', '=', runId)
         .where('account', '=', account)
         .where('task_id', 'in', someIds)
         .where('state', '!=', 'stopped')
-        .execute();
-    }
+        .execute(),
+    );
   }
 
   /** Oldest first. */
@@ -116,9 +115,9 @@ export class Receipts {
     return rows.map(toReceipt<Evidence>);
   }
 
-  /** The tasks that we stopped, and those whose stop was sent with no known outcome yet. */
-  async stoppedTaskIds(): Promise<Set<TaskId>> {
-    const query = this.db.selectFrom('stop_receipts').select('task_id').where('state', '!=', 'not_stopped');
+  /** By default, the tasks that we stopped and those whose stop was sent with no known outcome yet. */
+  async stoppedTaskIds(states: ReceiptState[] = ['stopped', 'sent']): Promise<Set<TaskId>> {
+    const query = this.db.selectFrom('stop_receipts').select('task_id').where('state', 'in', states);
     return new Set((await query.execute()).map((row) => row.task_id));
   }
 }

@@ -11,13 +11,14 @@ import { coreMigration, type IdentityTables } from './core-migration';
 import { Documents } from './documents';
 import { historyMigration, historyQueries } from './history';
 import { Receipts } from './receipts';
-import { submissionMigration, submissionQueries } from './submission';
+import { backlogOrderMigration, submissionMigration, submissionQueries } from './submission';
 
 /** A released migration never changes: add another. */
 const MIGRATIONS: Record<string, Migration> = {
   '001-core': coreMigration,
   '002-submission': submissionMigration,
   '003-history': historyMigration,
+  '004-backlog-order': backlogOrderMigration,
 };
 
 export type Store = {

@@ -17,10 +17,10 @@ import { randomName, syncPath } from './files';
 import { sha256 } from './hashing';
 import { Meter } from './meter';
 import type { ModelAt, WantedFile } from './plan';
-import { partialFolder, type Snapshot } from './snapshot';
+import type { Snapshot } from './snapshot';
 import { checkFile, contentPath } from './survey';
 import { linkOrCopy, linkTwin, twinFinder } from './twins';
-import { Workspace } from './workspace';
+import type { Workspace } from './workspace';
 
 export interface Job {
   model: ModelAt;
@@ -57,11 +57,12 @@ export class Gathering {
   readonly digests = new Map<string, FileDigest>();
   /** The modification time of each file, by path, when it was known to be right. */
   readonly verifiedMtimes = new Map<string, number>();
-  private readonly workspace: Workspace;
   private readonly stop = new AbortController();
 
-  constructor(private readonly job: Job) {
-    this.workspace = new Workspace(partialFolder(job.snapshot), job.snapshot.folder);
+  constructor(
+    private readonly job: Job,
+    private readonly workspace: Workspace,
+  ) {
     setMaxListeners(0, this.stop.signal);
   }
 
@@ -72,13 +73,12 @@ export class Gathering {
     this.job.signal.addEventListener('abort', cancel);
     try {
       await Promise.all(present.map((file) => this.noteVerified(file)));
-      await this.workspace.open();
+      await this.workspace.findNeighbours();
       await Promise.all(present.map((file) => this.workspace.dropPartials(this.keyOf(file))));
       const toFetch = await this.linkTwins(this.contentsOf(missing));
       if (toFetch.length > 0) await this.download(toFetch, sum([...missing, ...present].map((file) => file.sizeBytes)));
     } finally {
       this.job.signal.removeEventListener('abort', cancel);
-      await this.workspace.close();
     }
   }
 

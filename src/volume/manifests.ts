@@ -1,11 +1,24 @@
-import { join } from 'node:path';
-import { GENERATED_ID, isSameProfile, type Manifest, manifestSchema } from '../domain/staging/profile';
+import { join, resolve } from 'node:path';
+import {
+  GENERATED_ID,
+  isSameProfile,
+  type Manifest,
+  manifestSchema,
+  type Profile,
+  profilesFileSchema,
+} from '../domain/staging/profile';
 import { Refusal } from '../domain/staging/refusal';
+import type { Settings } from '../runtime/settings/schema';
+import { readUserData } from '../runtime/user-files';
 import { namesIn, readJson, statOf, writeJson } from './files';
 
 const MANIFESTS_FOLDER = 'llm_generated_profiles';
 
 export const manifestPath = (root: string, id: string): string => join(root, MANIFESTS_FOLDER, id, 'profile.json');
+
+/** Those of `staging.profiles`, read afresh. */
+export const readCuratedProfiles = async ({ staging, baseDir }: Settings): Promise<Profile[]> =>
+  staging.profiles ? (await readUserData(resolve(baseDir, staging.profiles), profilesFileSchema)).profiles : [];
 
 const collision = (path: string): Refusal =>
   new Refusal(

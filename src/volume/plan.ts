@@ -30,6 +30,7 @@ export interface ModelAt extends Pinned {
   /** The snapshot's folder, which may hold a small file already. */
   folder: string;
   signal?: AbortSignal;
+  idleTimeoutMs?: number;
 }
 
 export const wantedAsMarked = ({ path, size, algorithm, digest, source }: MarkedFile): WantedFile => ({
@@ -50,7 +51,7 @@ export async function listRepository({ hub, repository, revision, signal }: Mode
 
 /** A small JSON file, verified like any other: a flipped byte here would end up in a profile that never changes. */
 export async function readListedJson(model: ModelAt, { path, sizeBytes, digest }: HubFile): Promise<unknown> {
-  const { hub, repository, revision, signal } = model;
+  const { hub, repository, revision, signal, idleTimeoutMs } = model;
   const isRight = (content: Buffer): boolean =>
     content.length === (sizeBytes ?? content.length) &&
     (!digest || digestOfBuffer(content, digest.algorithm) === digest.hex);
@@ -60,7 +61,7 @@ export async function readListedJson(model: ModelAt, { path, sizeBytes, digest }
   for (let fetches = 0, content: Buffer | undefined = local; ; fetches += 1) {
     if (content && isRight(content)) return pythonJsonIn(content);
     if (fetches === MAX_FETCHES) throw checksumMismatch(`${repository}, file ${path}`);
-    content = await hub.readFile({ repository, revision, path, signal, maxBytes: MAX_INDEX_BYTES });
+    content = await hub.readFile({ repository, revision, path, signal, idleTimeoutMs, maxBytes: MAX_INDEX_BYTES });
   }
 }
 

@@ -55,7 +55,7 @@ export class Resolution {
   constructor(
     private readonly hubs: Hubs,
     private readonly request: ResolveRequest,
-    private readonly signal: AbortSignal,
+    private readonly limits: Pick<ModelAt, 'signal' | 'idleTimeoutMs'>,
   ) {
     this.asked = { include: request.include, exclude: request.exclude, gguf: request.gguf };
   }
@@ -180,7 +180,7 @@ export class Resolution {
   }
 
   private async pin({ hub, repository, revision }: ModelReference): Promise<PinnedRevision> {
-    const pinned = await this.hubs[hub].pinRevision({ repository, revision, signal: this.signal });
+    const pinned = await this.hubs[hub].pinRevision({ repository, revision, signal: this.limits.signal });
     const issues = pinned.scan?.issues ?? [];
     const flagged = issues
       .slice(0, 5)
@@ -201,7 +201,7 @@ export class Resolution {
     const snapshot = await locateSnapshot(this.request.root, this.request.layout, { repository, revision }, choice);
     const marker = await readMarker(snapshot, { repository, revision });
     const staged = await stagedFiles(snapshot, marker, choice);
-    const model = { hub: this.hubs[hub], repository, revision, folder: snapshot.folder, signal: this.signal };
+    const model = { hub: this.hubs[hub], repository, revision, folder: snapshot.folder, ...this.limits };
     return { marker, staged, isStaged: staged !== undefined, model };
   }
 

@@ -17,7 +17,7 @@ import { Meter } from './meter';
 import { listRepository, planFiles, type WantedFile, wantedAsMarked } from './plan';
 import { readMarker, type Snapshot, unlistedFiles, withdrawMarker, writeMarker } from './snapshot';
 import { checkFile, contentPath, expectedFiles, isUntouched } from './survey';
-import { whileClaimed } from './workspace';
+import { withWorkspace, type Workspace } from './workspace';
 
 const FILES_CHECKED_AT_ONCE = 8;
 
@@ -34,8 +34,9 @@ export async function stagedFiles(
 }
 
 async function wantedFiles({ model }: Job, request: SnapshotRequest, marker?: Marker): Promise<Selection<WantedFile>> {
-  if (request.repair && marker) return { files: await expectedFiles(model, marker), isLoadable: true, warnings: [] };
   const [choice] = request.choices;
+  if (request.repair && marker)
+    return { files: await expectedFiles(model, marker, choice.tokenizer), isLoadable: true, warnings: [] };
   const marked = markedSelection(marker, choice);
   if (marked) return { files: marked.files.map(wantedAsMarked), isLoadable: marked.loadable, warnings: [] };
   const planned = await planFiles(model, await listRepository(model), choice);
@@ -147,10 +148,15 @@ async function mark(
   );
 }
 
-async function fill(job: Job, request: SnapshotRequest, marker?: Marker): Promise<StagedSnapshot> {
+async function fill(
+  job: Job,
+  workspace: Workspace,
+  request: SnapshotRequest,
+  marker?: Marker,
+): Promise<StagedSnapshot> {
   const selection = await wantedFiles(job, request, marker);
   const { missing, present } = await survey(job, selection.files, marker, request.repair);
-  const gathering = new Gathering(job);
+  const gathering = new Gathering(job, workspace);
   await gathering.run(missing, present);
   const files = selection.files.map((file) => ({ ...file, digest: file.digest ?? gathering.digests.get(file.path) }));
   await mark(job, request, { ...selection, files }, gathering.verifiedMtimes, marker);
@@ -184,16 +190,20 @@ const resultOf = ({ folder }: Snapshot, sizes: number[]): StagedSnapshot => ({
 async function checkOrFill(job: Job, request: SnapshotRequest): Promise<StagedSnapshot> {
   const { snapshot, model, signal, report } = job;
   const subject = model.repository;
-  for (let hasWaited = false; ; hasWaited = true) {
+  const check = async (): Promise<{ marker?: Marker; result?: StagedSnapshot }> => {
     report({ stage: 'snapshot check', subject });
     const marker = await readMarker(snapshot, model);
     const staged = request.repair ? undefined : await stagedFiles(snapshot, marker, request.choices[0]);
-    if (staged) return resultOf(snapshot, [...staged.values()]);
-    if (hasWaited) return whileClaimed(snapshot, () => fill(job, request, marker));
-    await waitForLease(snapshot.folder, signal, (holder) =>
-      report({ stage: 'waiting', subject: `${subject} (${holder} holds its lease)` }),
-    );
-  }
+    return { marker, result: staged && resultOf(snapshot, [...staged.values()]) };
+  };
+
+  const before = await check();
+  if (before.result) return before.result;
+  await waitForLease(snapshot.folder, signal, (holder) =>
+    report({ stage: 'waiting', subject: `${subject} (${holder} holds its lease)` }),
+  );
+  const { marker, result } = await check();
+  return result ?? withWorkspace(snapshot, (workspace) => fill(job, workspace, request, marker));
 }
 
 /** One attempt at making a snapshot complete. It starts from whatever is on the disk, and may run beside another. */

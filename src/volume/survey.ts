@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import type { Pinned } from '../domain/staging/choice';
 import { isOfPython, type MarkedFile, type Marker, partsImpliedBy } from '../domain/staging/marker';
 import { filesUnder, statOf } from './files';
 import { hashFile } from './hashing';
@@ -39,9 +40,9 @@ export async function isUntouched(snapshot: Snapshot, { path, size, mtime_ms }: 
 
 /**
  * Every file that a marked snapshot should hold. A marker of the Python program lists none, so the hub is asked.
- * Beside GGUF files, the small ones may be of a tokenizer repository that we cannot know, and are left alone.
+ * Nor does it name the `tokenizer` repository of its profile. Beside GGUF files, the small ones are therefore left alone.
  */
-export async function expectedFiles(model: ModelAt, marker: Marker): Promise<WantedFile[]> {
+export async function expectedFiles(model: ModelAt, marker: Marker, tokenizer?: Pinned): Promise<WantedFile[]> {
   const marked = marker.files?.map(wantedAsMarked) ?? [];
   if (!isOfPython(marker)) return marked;
   const listing = await listRepository(model);
@@ -51,6 +52,7 @@ export async function expectedFiles(model: ModelAt, marker: Marker): Promise<Wan
   for (const { path, sizeBytes, digest } of listing.filter((file) => needed.has(file.path))) {
     ggufs.push({ path, sizeBytes: sizeBytes ?? (await statOf(join(model.folder, path)))?.size ?? 0, digest });
   }
-  const listed = ggufs.length > 0 ? ggufs : (await planFiles(model, listing, { include: [], exclude: [] })).files;
+  const listed =
+    ggufs.length > 0 ? ggufs : (await planFiles(model, listing, { include: [], exclude: [], tokenizer })).files;
   return [...new Map([...listed, ...marked].map((file) => [file.path, file])).values()];
 }

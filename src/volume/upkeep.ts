@@ -4,8 +4,10 @@ import pLimit from 'p-limit';
 import { messageOf } from '../domain/errors';
 import type { HubName } from '../domain/model-reference';
 import { sum } from '../domain/numbers';
+import type { Pinned } from '../domain/staging/choice';
 import type { Marker } from '../domain/staging/marker';
 import { MARKER_NAME } from '../domain/staging/paths';
+import { choiceOfProfile, type Profile } from '../domain/staging/profile';
 import type { Layout } from '../domain/staging/request';
 import type { Hubs } from '../hubs/hub';
 import { filesUnder, statOf } from './files';
@@ -39,6 +41,8 @@ export interface Leftover {
 export interface Verdict extends Pick<SnapshotEntry, 'path' | 'layout' | 'hub' | 'repository' | 'revision'> {
   state: 'ok' | 'damaged' | 'repaired' | 'unchecked';
   problems: { path: string; problem: 'missing' | 'wrong' }[];
+  /** The tokenizer repository of its curated profile, if it has one. */
+  tokenizer?: Pinned;
   error?: string;
 }
 
@@ -92,11 +96,13 @@ export async function findSnapshots(root: string): Promise<Found[]> {
 export async function verifySnapshot(
   { snapshot, entry }: Found,
   marker: Marker,
-  hubs: Hubs,
+  { hubs, profiles }: { hubs: Hubs; profiles: readonly Profile[] },
   options: CheckOptions,
 ): Promise<Verdict> {
   const { path, layout, hub, repository, revision } = entry;
-  const subject = { path, layout, hub, repository, revision };
+  const profile = profiles.find(({ id }) => id === marker.profile_id);
+  const tokenizer = profile && choiceOfProfile(profile, { include: [], exclude: [] }).tokenizer;
+  const subject = { path, layout, hub, repository, revision, tokenizer };
   try {
     const model = {
       hub: hubs[marker.hub],
@@ -104,7 +110,7 @@ export async function verifySnapshot(
       revision: marker.revision,
       folder: snapshot.folder,
     };
-    const found = await pLimit(FILES_AT_ONCE).map(await expectedFiles(model, marker), async (file) => {
+    const found = await pLimit(FILES_AT_ONCE).map(await expectedFiles(model, marker, tokenizer), async (file) => {
       const problem = await checkFile(join(snapshot.folder, file.path), file, options);
       return problem === 'right' ? [] : [{ path: file.path, problem }];
     });

@@ -93,9 +93,14 @@ export class Workspace {
   }
 
   async open(): Promise<void> {
-    this.neighbours = await attemptsIn(this.parent);
     await mkdir(this.folder, { recursive: true });
     this.claimTimer = setInterval(() => void this.claim(this.remainingBytes), CLAIM_INTERVAL_MS);
+    await this.claim(() => 0);
+  }
+
+  /** Call before using the partial files of other attempts. */
+  async findNeighbours(): Promise<void> {
+    this.neighbours = (await attemptsIn(this.parent)).filter(({ folder }) => folder !== this.folder);
   }
 
   partialPath(key: string): string {
@@ -167,14 +172,16 @@ export class Workspace {
   }
 }
 
-/** Keeps `volume prune` away from an unmarked snapshot while it is being checked or marked, and not only fetched. */
-export async function whileClaimed<Result>(snapshot: Snapshot, work: () => Promise<Result>): Promise<Result> {
-  const presence = new Workspace(partialFolder(snapshot), snapshot.folder);
+/** Its claim keeps `volume prune` away from an unmarked snapshot while that is checked, fetched or marked. */
+export async function withWorkspace<Result>(
+  snapshot: Snapshot,
+  work: (workspace: Workspace) => Promise<Result>,
+): Promise<Result> {
+  const workspace = new Workspace(partialFolder(snapshot), snapshot.folder);
   try {
-    await presence.open();
-    await presence.claim(() => 0);
-    return await work();
+    await workspace.open();
+    return await work(workspace);
   } finally {
-    await presence.close();
+    await workspace.close();
   }
 }

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { startSandboxHubs } from '../../src/sandbox/hubs';
-import { languageModel } from '../../src/sandbox/language-model';
+import { languageModel } from '../../src/sandbox/models';
 import { SandboxPlatform } from '../../src/sandbox/platform';
 
 export const GPU = 'MetaX_c-500';

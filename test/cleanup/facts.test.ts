@@ -1,5 +1,5 @@
 import { GIB } from '../../src/domain/numbers';
-import { checkpointFiles, quantisedFiles } from '../../src/sandbox/busy-queue';
+import { checkpointFiles, quantisedFiles } from '../../src/sandbox/models';
 import { startYard } from '../support/yard';
 import { addModel, fill, idsOf, mambaBlock, onVllm, PAGE, requestsTo, task } from './queue';
 

@@ -131,6 +131,18 @@ test('a yes that stopped only part of the batch is not believed, and the rest is
   expect(requestsTo(yard.platform, STOP).map(({ body }) => JSON.parse(body).taskIds)).toEqual([[1, 2], [2]]);
 });
 
+test('a yes is not believed either when the listing after it fails once', async () => {
+  fill(yard, tasks(2, 'huge'));
+  const stopOne = () => {
+    yard.platform.updateTask(1, { status: 'cancelled' });
+    yard.platform.addFault({ when: PAGE, times: 1, answer: { status: 503 } });
+    return platformSuccess(true);
+  };
+  yard.platform.addFault({ when: STOP, times: 1, answer: stopOne });
+  expect(await execute()).toMatchObject({ cancelledCount: 2, stopErrors: [] });
+  expect(yard.platform.findTask(2).status).toBe('cancelled');
+});
+
 test('a refusal that stopped part of the batch is recorded as that', async () => {
   fill(yard, tasks(2, 'huge'));
   const stopOne = () => (yard.platform.updateTask(1, { status: 'cancelled' }), platformFailure(40000, 'not task 2'));

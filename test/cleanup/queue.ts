@@ -1,5 +1,5 @@
 import { DAY_MS } from '../../src/domain/duration';
-import { checkpointFiles } from '../../src/sandbox/busy-queue';
+import { checkpointFiles } from '../../src/sandbox/models';
 import { PLATFORM_PATHS } from '../../src/sandbox/platform';
 
 /** Has 64 GiB. */
@@ -23,7 +23,7 @@ export const addModel = (world, name, files, fields = {}) =>
 export function fill(world, ...queues) {
   addModel(world, 'small', checkpointFiles(10));
   addModel(world, 'old', checkpointFiles(10), { lastModifiedMs: Date.now() - 30 * DAY_MS });
-  addModel(world, 'mamba', checkpointFiles(10, 'MambaForCausalLM'));
+  addModel(world, 'mamba', checkpointFiles(10, 'Mamba'));
   addModel(world, 'huge', checkpointFiles(200));
   queues.forEach((queue, at) => (world.platform.accounts[at].tasks = queue));
 }

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { checkpointFiles } from '../../src/sandbox/busy-queue';
+import { checkpointFiles } from '../../src/sandbox/models';
 import { eventually } from '../support/eventually';
 import { startYard } from '../support/yard';
 import { addModel, fill, holdReply, idsOf, sentIds, STOP, task, tasks } from './queue';

@@ -3,8 +3,9 @@ import { join } from 'node:path';
 import { readLocalModel } from '../../src/cli/fit/local-models';
 import { renderReport } from '../../src/cli/fit/render';
 import { GIB, MIB } from '../../src/domain/numbers';
-import { checkpointModel, exampleModels, LLAMA_8B_GGUF_KEYS, QWEN3_8B_CONFIG } from '../../src/sandbox/example-models';
+import { exampleModels, QWEN3_8B_CONFIG } from '../../src/sandbox/example-models';
 import { ggufHeader, ggufMetadata } from '../../src/sandbox/model-headers';
+import { languageModel, LLAMA_8B_GGUF_KEYS } from '../../src/sandbox/models';
 import { runCli, sharedTemporal } from '../support/cli';
 import { startYard } from '../support/yard';
 import { gpustackWorker } from './gpustack';
@@ -50,7 +51,7 @@ test('several models make a table, wherever they are typed and even if one is mi
 
 test("--json prints every result, also past what a workflow's result holds", async () => {
   const models = Array.from({ length: 60 }, (_, at) => `many/m${at}`);
-  for (const model of models) yard.hubs.addModel(checkpointModel(model, QWEN3_8B_CONFIG, 40));
+  for (const model of models) yard.hubs.addModel(languageModel(model, { config: QWEN3_8B_CONFIG, weightsGiB: 40 }));
   const { json } = await evaluate(...models, '--gpu', 'platform', '--json');
   expect(json.results.map(({ model }) => model)).toEqual(models.flatMap((model) => Array(16).fill(model)));
 });

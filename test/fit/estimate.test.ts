@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { equalCards } from '../../src/domain/fit/estimator';
 import { isCompatible, judgeFit, wouldRun } from '../../src/domain/fit/judge';
 import { GIB, MIB } from '../../src/domain/numbers';
-import { LLAMA_8B_GGUF_KEYS } from '../../src/sandbox/example-models';
+import { LLAMA_8B_GGUF_KEYS } from '../../src/sandbox/models';
 import { compareWithLogs, spread } from './accuracy';
 import logs from './cases/startup-logs.json';
 import { caseOf, checkpoint, factsOfCase, GEMMA_27B, gguf, HYBRID_27B, LLAMA_8B, QWEN_8B } from './models';

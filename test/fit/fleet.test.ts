@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { fleetFileSchema } from '../../src/domain/fit/gpustack-workers';
 import { GIB } from '../../src/domain/numbers';
-import { LLAMA_8B_GGUF_KEYS } from '../../src/sandbox/example-models';
+import { LLAMA_8B_GGUF_KEYS } from '../../src/sandbox/models';
 import { gpustackWorker } from './gpustack';
 import { evaluateOn, factsOfCase, gguf, QWEN_72B, QWEN_8B } from './models';
 

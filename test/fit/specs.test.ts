@@ -6,7 +6,7 @@ import { findGpu, knownGpus } from '../../src/domain/fit/gpu-table';
 import { optionsSchema } from '../../src/domain/fit/input';
 import { specFileSchema, withoutSecrets } from '../../src/domain/fit/spec';
 import { GIB } from '../../src/domain/numbers';
-import { LLAMA_8B_GGUF_KEYS } from '../../src/sandbox/example-models';
+import { LLAMA_8B_GGUF_KEYS } from '../../src/sandbox/models';
 import { checkpoint, evaluateOn, factsOfCase, factsOfFiles, ggufFile, QWEN_72B, QWEN_8B } from './models';
 
 let small;

@@ -1,7 +1,7 @@
 // Verdicts that other estimators got wrong in the field. The listing that times out is in workflow.test.ts.
 import { NO_FACTS } from '../../src/domain/fit/facts';
 import { GIB } from '../../src/domain/numbers';
-import { LLAMA_8B_GGUF_KEYS } from '../../src/sandbox/example-models';
+import { LLAMA_8B_GGUF_KEYS } from '../../src/sandbox/models';
 import { caseOf, checkpoint, evaluateOn, factsOfFiles, gguf, HYBRID_27B, LLAMA_8B, QWEN_72B } from './models';
 
 test('a consolidated file and the shards of the same weights are counted once (gpustack#2257)', async () => {

@@ -1,15 +1,10 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf } from '../../src/domain/errors';
-import { MIB } from '../../src/domain/numbers';
-import {
-  checkpointModel,
-  exampleModels,
-  ggufModel,
-  LLAMA_8B_GGUF_KEYS,
-  QWEN3_8B_CONFIG,
-} from '../../src/sandbox/example-models';
-import { ggufHeader, ggufMetadata } from '../../src/sandbox/model-headers';
+import { GIB, MIB } from '../../src/domain/numbers';
+import { exampleModels, QWEN3_8B_CONFIG } from '../../src/sandbox/example-models';
+import { ggufHeader, ggufMetadata, safetensorsHeader } from '../../src/sandbox/model-headers';
+import { ggufModel, languageModel, LLAMA_8B_GGUF_KEYS } from '../../src/sandbox/models';
 import { startYard } from '../support/yard';
 import { gpustackWorker } from './gpustack';
 
@@ -30,7 +25,7 @@ const first = async (input) => (await evaluate(input)).results[0];
 const asked = () => yard.hubs.huggingface.requests.filter(({ url }) => !url.pathname.includes('resolve-cache'));
 const addMany = (count) =>
   Array.from({ length: count }, (_, at) => {
-    yard.hubs.addModel(checkpointModel(`many/m${at}`, QWEN3_8B_CONFIG, 15));
+    yard.hubs.addModel(languageModel(`many/m${at}`, { config: QWEN3_8B_CONFIG, weightsGiB: 15 }));
     return `many/m${at}`;
   });
 
@@ -57,8 +52,16 @@ test('a model takes three requests for all 16 GPUs, and no weights are fetched',
   expect(Math.max(...models.map((model) => yard.hubs.bytesServed(model)))).toBeLessThan(MIB);
 });
 
+test('a header that fails to come once is asked for again, since it halves a float32 model', async () => {
+  const config = { path: 'config.json', content: JSON.stringify({ ...QWEN3_8B_CONFIG, torch_dtype: undefined }) };
+  const weights = { path: 'model.safetensors', sizeBytes: 30 * GIB, header: safetensorsHeader('F32', 30 * GIB) };
+  yard.hubs.addModel({ repository: 'acme/wide', files: [config, weights] });
+  yard.hubs.storage.addFault({ times: 1, answer: { status: 503 } });
+  expect(await first({ models: ['acme/wide'], gpus: ['RTX-4090'] })).toMatchObject({ verdict: 'fits', warnings: [] });
+});
+
 test("one model's error is its own row", async () => {
-  yard.hubs.addModel({ ...checkpointModel('acme/gated', QWEN3_8B_CONFIG, 15), gated: true });
+  yard.hubs.addModel({ ...languageModel('acme/gated', { config: QWEN3_8B_CONFIG, weightsGiB: 15 }), gated: true });
   const specs = [{ name: 'bad', huggingface_repo_id: SMALL, replicas: 'two' }];
   const { results } = await evaluate({
     models: ['acme/missing', 'acme/gated', 'not a model', yard.folder, SMALL],
@@ -75,7 +78,7 @@ test("one model's error is its own row", async () => {
 });
 
 test('a config that breaks the reader costs only its own row', async () => {
-  const model = checkpointModel('acme/deep', QWEN3_8B_CONFIG, 15);
+  const model = languageModel('acme/deep', { config: QWEN3_8B_CONFIG, weightsGiB: 15 });
   const config = `{"num_hidden_layers": ${'['.repeat(100_000)}${']'.repeat(100_000)}}`;
   yard.hubs.addModel({ ...model, files: [{ path: 'config.json', content: config }, ...model.files.slice(1)] });
   const { results } = await evaluate({ models: ['acme/deep', SMALL] });
@@ -152,7 +155,7 @@ describe('the cache', () => {
   test('does not outlive a commit, and can be bypassed', async () => {
     await first();
     expect((await first({ refresh: true })).cached).toBe(false);
-    yard.hubs.addModel(checkpointModel(SMALL, QWEN3_8B_CONFIG, 150));
+    yard.hubs.addModel(languageModel(SMALL, { config: QWEN3_8B_CONFIG, weightsGiB: 150 }));
     expect(await first()).toMatchObject({ verdict: 'no', cached: false });
   });
 
@@ -182,7 +185,7 @@ test('the catalog of the settings applies to a run that brings none', async () =
 });
 
 test('GPUs of one size keep their own names, vendors and ceilings', async () => {
-  yard.hubs.addModel(checkpointModel('acme/large', QWEN3_8B_CONFIG, 40));
+  yard.hubs.addModel(languageModel('acme/large', { config: QWEN3_8B_CONFIG, weightsGiB: 40 }));
   const gpus = ['Ascend_910-b4', 'Iluvatar_bi-100', 'Kunlunxin_r-200-8f'];
   const outline = async (backend) =>
     (await evaluate({ models: ['acme/large'], gpus, backend })).results.map(({ target, failedCheck, warnings }) => [

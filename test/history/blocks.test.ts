@@ -7,10 +7,31 @@ const listed = async (desk, flags) => (await desk.run(list, flags)).json.blocks;
 
 test("a block is added under the platform's name for its GPU, and lasts the configured lifetime", async () => {
   const desk = createDesk({ history: { blocks: { lifetime: '2d' } } });
-  await desk.run(add, { ...target, architecture: ['B', 'A'] });
+  await desk.run(add, { ...target, architecture: ['B,A'] });
   const [block] = await listed(desk);
   expect(block).toMatchObject({ key: KEY, targetGpu: 'MetaX_c-500', matchType: 'architectures', source: 'manual' });
   expect((Date.parse(block.expiresAt) - Date.now()) / 86_400_000).toBeCloseTo(2);
+});
+
+test('each --architecture is a block of its own, under the name that a submission gives its framework', async () => {
+  const desk = createDesk();
+  await desk.run(add, { ...target, framework: 'Llama.cpp', architecture: ['A', 'B', 'C'] });
+  await desk.run(remove, { framework: 'llama.cpp', architecture: ['c'] });
+  expect(await listed(desk)).toMatchObject(
+    ['a', 'b'].map((name) => ({ framework: 'llamacpp', architectureSignature: `architectures:${name}` })),
+  );
+});
+
+test.each([
+  [{ targetGpu: 'MetaX_c500' }, 'did you mean MetaX_c-500'],
+  [{ architectureSignature: 'LlamaForCausalLM' }, 'expected architectures:NAME'],
+])('a file with a block that could never match is refused (%j)', async (slip, cause) => {
+  const desk = createDesk();
+  const block = { targetGpu: 'MetaX_c-500', framework: 'vllm', taskType: 't', architectureSignature: 'model_type:a' };
+  await expect(desk.run(add, { file: desk.write(JSON.stringify([block, { ...block, ...slip }])) })).rejects.toThrow(
+    cause,
+  );
+  expect(await listed(desk)).toEqual([]);
 });
 
 test('removing ends only the blocks that match, and fails when none does', async () => {

@@ -131,3 +131,16 @@ test.each([
     message: expect.stringContaining(name),
   });
 });
+
+test('a stop of unknown outcome counts as ours only once the task is cancelled', async () => {
+  const desk = await deskWith({ tasks: [task(1, { status: 'cancelled' }), task(2, { status: 'failed' })] });
+  const batch = ['1', '2'].map((taskId) => ({ taskId, modelId: 'acme/m', gpuType: 'gpu', reason: 'too large' }));
+  await desk.withStore((store) => store.receipts.recordSending({ runId: 'run-1', account: 'main' }, batch));
+  expect(await desk.report({ at })).toMatchObject({ stoppedByUsCount: 1, totals: { failureCount: 1 } });
+});
+
+test("a task with no time of creation that was known before a day is not in that day's count", async () => {
+  const later = { updateTime: '2999-01-02T01:00:00Z' };
+  const desk = await deskWith({ tasks: [task(1, later), task(2, { ...later, createTime: later.updateTime })] });
+  expect((await desk.report({ day: '2999-01-02' })).dailyCount.totalCount).toBe(1);
+});

@@ -187,3 +187,15 @@ test('the built commands sync, list the block, explain its evidence and write th
   expect(json.failureCauses).toMatchObject([{ cause: 'architecture', count: 2 }]);
   expect(readFileSync(join(yard.folder, 'out/page.html'), 'utf8')).toContain('architectures:fooforcausallm');
 });
+
+test('a list that is longer than the quota allows is read to its end', async () => {
+  yard.platform.accounts[0].tasks = passes(250);
+  let closedUntilMs = 0;
+  const answer = (serve, { url }) => {
+    if (Date.now() < closedUntilMs) return { status: 429, headers: { 'retry-after': '3.1' } };
+    if (url.searchParams.get('current') === '2') closedUntilMs = Date.now() + 3000;
+    return serve();
+  };
+  yard.platform.addFault({ when: PLATFORM_PATHS.page, answer });
+  expect(await sync()).toMatchObject({ archived: 250, errors: [] });
+});

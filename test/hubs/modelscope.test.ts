@@ -31,6 +31,11 @@ it('sends the token as a header and a cookie, and asks for master', async () => 
   });
 });
 
+it('takes a commit at its word where the commit list knows only branches and tags', async () => {
+  const hub = await answering(data({ Commit: [] }));
+  expect(await hub.pinRevision({ repository, revision: COMMIT })).toEqual({ commit: COMMIT });
+});
+
 it('lists folder by folder what one listing would cut short', async () => {
   const paths = [...pathsIn('a/x/', 1600), ...pathsIn('a/y/', 1600), 'a/own', 'ab/c/d', 'model.safetensors'];
   const { hub } = await holding(paths);

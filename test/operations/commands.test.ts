@@ -1,6 +1,6 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { checkScheduleInputs } from '../../src/domain/operations/schedules';
+import { checkSchedules } from '../../src/runtime/settings/check-schedules';
 import { loadSettings } from '../../src/runtime/settings/load';
 import { freePort } from '../../src/runtime/temporal/embedded-server';
 import { temporaryFolder } from '../support/cleanups';
@@ -22,7 +22,7 @@ test('init writes the defaults, as comments that work once uncommented, and over
   const { schedules, submission, ...others } = await loadSettings(path, {});
   expect({ ...others, schedules: {}, submission: { ...submission, lists: {} } }).toEqual(written);
   expect(Object.keys(schedules)).toEqual(['sync', 'nightly-cleanup']);
-  checkScheduleInputs(schedules, submission.lists);
+  checkSchedules({ ...others, schedules, submission });
 });
 
 test('doctor passes a sound installation', async () => {
@@ -79,6 +79,25 @@ test('with no server running, status shows a plan that was left waiting, and res
     /main +0 +1 +99 of 100 +ok[^]*modelyard approve cleanupQueue-[^]*No Temporal server is running/,
   );
   expect([code, stoppedIds(world)]).toEqual([0, []]);
+});
+
+test("a command's own server runs none of the schedules that `up` left", async () => {
+  const world = await createWorld({ schedules: { often: { workflow: 'syncHistory', every: '1s' } } });
+  addDoomedTasks(world, [1]);
+  const syncs = () => world.platform.requests.filter(({ url }) => !url.searchParams.has('status')).length;
+  const up = startCli(world, ['up']);
+  await eventually(() => up.stderr.includes('Ctrl-C'));
+  await runCli(world, ['schedule', 'apply']);
+  await eventually(syncs);
+  up.child.kill('SIGKILL');
+  await up.ended;
+
+  world.configure({ cleanup: { reviewTimeout: '3s' } });
+  const { stdout } = await runCli(world, ['cleanup', '--execute', '--review']);
+  expect(stdout).toContain('Nobody approved');
+  const { runs } = (await runCli(world, ['status', '--json'])).json;
+  const cleanup = runs.find(({ type }) => type === 'cleanupQueue');
+  expect(runs.filter(({ startedAt }) => startedAt > cleanup.startedAt)).toEqual([]);
 });
 
 test('status shows what it can when the platform and Temporal are down, and exits 1', async () => {

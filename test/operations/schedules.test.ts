@@ -95,6 +95,10 @@ test('no run starts while the last is open, and one that is terminated counts as
 test.each([
   [{ workflow: 'cleanupQueue', every: '1h', input: { exectue: true } }, 'schedules.bad.input: exectue: unknown key'],
   [{ workflow: 'submitModels', every: '1h', input: { list: 'nope' } }, 'submission.lists has no nope'],
+  [{ workflow: 'submitModels', every: '1h', input: { models: ['a/b'], execute: true } }, 'no GPU is named for a/b'],
+  [{ workflow: 'submitModels', every: '1h', input: { gpus: [GPU], execute: true } }, 'name a list or some models'],
+  [{ workflow: 'submitModels', every: '1h', input: { models: ['a/b'], gpus: ['MetaX'] } }, 'did you mean MetaX_c-500'],
+  [{ workflow: 'submitModels', every: '1h', input: { account: 'x', execute: true } }, 'there is none named x'],
   [{ workflow: 'syncHistory', cron: '61 * * * *' }, /schedules\.bad: .*minute/i],
   [{ workflow: 'syncHistory', cron: 'nightly' }, 'schedules.bad.cron: expected five fields'],
   [{ workflow: 'syncHistory' }, 'give either every or cron'],

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
-import { checkScheduleInputs } from '../../src/domain/operations/schedules';
+import { checkSchedules } from '../../src/runtime/settings/check-schedules';
 import { settingsSchema } from '../../src/runtime/settings/schema';
 
 const page = (name) => readFileSync(join(__dirname, '../../docs', name), 'utf8');
@@ -19,7 +19,7 @@ test('the settings page lists every setting with its default, and no other', () 
 });
 
 test("the operations page's schedules are valid", () => {
-  const { schedules, submission } = settingsSchema.parse(parse(/```yaml\n([^`]*)/.exec(page('operations.md'))[1]));
-  expect(Object.keys(schedules)).toHaveLength(4);
-  checkScheduleInputs(schedules, submission.lists);
+  const settings = settingsSchema.parse(parse(/```yaml\n([^`]*)/.exec(page('operations.md'))[1]));
+  expect(Object.keys(settings.schedules)).toHaveLength(4);
+  checkSchedules(settings);
 });

@@ -1,8 +1,7 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { findTemporalCli } from '../../src/runtime/temporal/find-cli';
-import { checkpointFiles } from '../../src/sandbox/busy-queue';
-import { languageModel } from '../../src/sandbox/language-model';
+import { checkpointFiles, languageModel } from '../../src/sandbox/models';
 import { SandboxServer } from '../../src/sandbox/server';
 import { atEnd } from '../support/cleanups';
 import { sharedTemporal, startCli } from '../support/cli';

@@ -36,6 +36,15 @@ test('once a quota is used up, the host is not asked again, and the error says h
   expect((await get({ quota: 'another' })).status).toBe(200);
 });
 
+test('after a 429 that names no wait, the host is left alone for longer and longer', async () => {
+  const { server, get } = await start();
+  server.addFault({ answer: { status: 429 } });
+  let outcome;
+  do outcome = await get().catch((failure) => failure);
+  while (outcome.status === 429 && server.requests.length < 20);
+  expect([outcome.kind, server.requests.length]).toEqual(['rate_limited', 6]);
+});
+
 test('a request whose last check throws never leaves', async () => {
   const { server, get } = await start();
   const beforeSend = () => {
@@ -50,4 +59,5 @@ test('tokens, passwords and signatures are taken out of text', () => {
   expect(redact('t0ken/+ t0ken%2F%2B postgres://me:pw@db/yard "https://cdn.example/f?sig=1" end')).toBe(
     '[redacted] [redacted] postgres://db/yard "https://cdn.example/f" end',
   );
+  expect(redact('at postgres://me:a/b@c?d@db/yard: refused')).toBe('at postgres://db/yard: refused');
 });

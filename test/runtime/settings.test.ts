@@ -79,6 +79,7 @@ test('the Hugging Face token comes from its variable, else from its usual file u
   expect([
     await tokenWith({ HF_TOKEN: 'given' }),
     await tokenWith({}),
+    await tokenWith({ HF_HOME: '${BASE}/hf', BASE: folder }),
     await tokenWith({ HF_HUB_DISABLE_IMPLICIT_TOKEN: '1' }),
-  ]).toEqual(['given', 'stored', undefined]);
+  ]).toEqual(['given', 'stored', 'stored', undefined]);
 });

@@ -7,6 +7,7 @@ import { createWorld } from '../support/world';
 import {
   addModel,
   CONFIG,
+  curatedProfile,
   expectStaged,
   filesIn,
   holdHalfway,
@@ -57,17 +58,31 @@ test('stage finishes the good model and exits 1, and volume lists, verifies and 
   expectStaged(world, model);
 });
 
-test('verify checks a snapshot of the Python program against the hub', async () => {
-  const world = await newWorld();
-  const model = addModel(world);
+test("verify checks a snapshot of the Python program against the hub, and its profile's tokenizer repository", async () => {
+  const world = await newWorld({ profiles: 'profiles.json' });
+  const tokenizerOf = (content) => ({ path: 'tokenizer.json', content });
+  const model = addModel(world, { files: [CONFIG, { path: WEIGHTS, sizeBytes: MIB }, tokenizerOf('"own"')] });
+  const base = addModel(world, { repository: 'acme/base', files: [tokenizerOf('"borrowed"')] });
+  const backend_options = { tokenizer_repository: 'acme/base', tokenizer_revision: base.commit };
+  put(join(world.folder, 'profiles.json'), { profiles: [curatedProfile({ revision: model.commit, backend_options })] });
   put(join(model.folder, 'config.json'), CONFIG.content);
+  put(join(model.folder, 'tokenizer.json'), '"borrowed"');
   put(join(model.folder, WEIGHTS), Buffer.alloc(MIB));
-  put(model.markerPath, { repository: MODEL, revision: model.commit });
+  put(model.markerPath, { repository: MODEL, revision: model.commit, profile_id: 'demo' });
   // The repair must still know what to do after an attempt that fails.
   world.hubs.storage.addFault({ times: 3, answer: { status: 500 } });
   const { json } = await runCli(world, ['volume', 'verify', '--repair', '--json']);
   expect(json.snapshots).toMatchObject([{ state: 'repaired', problems: [{ path: WEIGHTS, problem: 'wrong' }] }]);
-  expectStaged(world, model);
+  expectStaged(world, { ...model, contentOf: (path) => (path === 'tokenizer.json' ? base : model).contentOf(path) });
+});
+
+test('prune spares an unmarked snapshot that is claimed from a host with the volume at another path', async () => {
+  const world = await newWorld();
+  const model = addModel(world);
+  put(join(model.folder, WEIGHTS), 'half');
+  const claim = { snapshot: model.folder.replace(rootOf(world), '/mnt/models'), remainingBytes: 0 };
+  put(join(rootOf(world), 'llm_models', '.modelyard-partial', 'elsewhere-1-1-a', 'claim.json'), claim);
+  expect((await runCli(world, ['volume', 'prune', '--execute'])).stdout).toContain('Nothing to prune');
 });
 
 test('bad usage exits 2 and names the cause', async () => {

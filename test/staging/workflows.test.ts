@@ -223,6 +223,22 @@ describe('a volume of the Python program', () => {
     expectStaged(yard, model);
   });
 
+  test('is completed when a part of its GGUF model is gone', async () => {
+    const files = [1, 2].map((part) => ({ path: `m-Q4_0-0000${part}-of-00002.gguf`, sizeBytes: KIB }));
+    const model = addModel(yard, { files });
+    stageAsPython(model, model.folder, model.paths.slice(0, 1));
+    expect(await stage(yard, { gguf: files[0].path })).toMatchObject({ state: 'staged', fetchedBytes: KIB });
+    expectStaged(yard, model);
+  });
+
+  test('is repaired in its legacy folder, even when that no longer holds the model', async () => {
+    const model = addModel(yard);
+    stageAsPython(model, legacyFolder(model), [WEIGHTS]);
+    const repair = { repository: MODEL, revision: model.commit, repair: true };
+    expect(await yard.run('stageSnapshot', repair)).toMatchObject({ path: legacyFolder(model) });
+    expect(filesIn(legacyFolder(model))).toEqual([MARKER_NAME, ...model.paths]);
+  });
+
   test.each([true, false])('is completed when a shard is gone (with an index: %s)', async (hasIndex) => {
     const model = addModel(yard, { files: shardFiles(2).filter(({ path }) => hasIndex || !path.includes('index')) });
     stageAsPython(model, model.folder, model.paths.slice(0, -1));
@@ -270,6 +286,28 @@ test('two requests for one snapshot download it once, and the second still gets 
   expect(yard.hubs.bytesServed(MODEL, WEIGHTS)).toBe(MIB);
   expect((await first.query('progress')).stage).toBe('staged');
 });
+
+test('a model that is named twice in one run is downloaded once, and the result names its report', async () => {
+  const model = addModel(yard);
+  const { results, reportId } = await yard.run('stageModels', { models: [MODEL, `${MODEL}@${model.commit}`] });
+  expect(results.map(({ state }) => state).sort()).toEqual(['cached', 'staged']);
+  expect(yard.hubs.bytesServed(MODEL, WEIGHTS)).toBe(MIB);
+  expect(await yard.store.documents.get(reportId)).toEqual({ results });
+});
+
+test("a config with Python's Infinity in it still names the architecture", async () => {
+  const config = { path: 'config.json', content: '{"architectures": ["Mamba2ForCausalLM"], "limit": [0.0, Infinity]}' };
+  addModel(yard, { files: [config, { path: WEIGHTS, sizeBytes: KIB }] });
+  expect(readJson((await stage(yard)).manifestPath).profile.architecture).toBe('Mamba2ForCausalLM');
+});
+
+test('a config that stalls is given up after the idle timeout, and read again', async () => {
+  await yard.reset({ staging: { ...STAGING, idleTimeout: '1s' } });
+  const model = addModel(yard);
+  yard.hubs.huggingface.addFault({ when: /config\.json/, times: 1, answer: () => new Promise(() => undefined) });
+  await stage(yard);
+  expectStaged(yard, model);
+}, 25_000);
 
 test('cancelling keeps the partial data', async () => {
   const model = addModel(yard);

@@ -90,6 +90,20 @@ test('a hub that fails for a moment is asked again', async () => {
   expect((await preview(publish(yard, ['org/m']))).items[0]).toMatchObject({ state: 'planned', verdict: 'fits' });
 });
 
+test('a retry asks the hub only about the models that it failed on, and one that never answers is refused', async () => {
+  yard.hubs.modelscope.addFault({ when: /org\/down/, answer: { status: 503 } });
+  const { items } = await preview(publish(yard, ['org/up', 'org/down']));
+  expect(items).toMatchObject([
+    { state: 'planned' },
+    { state: 'refused', reason: expect.stringMatching(/again later/) },
+  ]);
+  expect(yard.hubs.modelscope.requests.filter(({ url }) => url.pathname.endsWith('org/up/repo/files'))).toHaveLength(1);
+});
+
+test('with nothing in the backlog, a run for the backlog ends well, so that a schedule may repeat it', async () => {
+  expect(await yard.run('submitModels', { execute: true })).toMatchObject({ items: [] });
+});
+
 test("an operator's template replaces the built-in one, the GPU's own before the one for any", async () => {
   await yard.reset(quickly({ templates: { '*|vllm': 'any.yaml', 'metax_c-500|vllm': 'metax.yaml' } }));
   writeFileSync(join(yard.folder, 'any.yaml'), 'kind: any');
@@ -122,6 +136,8 @@ test('a wrong input fails the run at once and names the field', async () => {
   expect(await failureOf({ ...asked, cards: 0 })).toMatch(/cards/);
   expect(await failureOf({ ...asked, gpus: ['MetaX_c500'] })).toMatch(/did you mean MetaX_c-500/);
   expect(await failureOf({ ...asked, account: 'nobody' })).toMatch(/no account is named nobody/);
+  await yard.reset({ accounts: ['main', { name: 'unset', tokenFile: 'absent', tokenEnv: undefined }] });
+  expect(await failureOf({ ...asked, account: 'unset', execute: true })).toMatch(/account unset has no usable token/);
   await yard.reset({ platform: { strategyId: null } });
   expect(await failureOf({ ...asked, execute: true })).toMatch(/strategyId/);
 });

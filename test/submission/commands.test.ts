@@ -1,5 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { platformFailure } from '../../src/sandbox/platform';
 import { runCli, sharedTemporal } from '../support/cli';
 import { eventually } from '../support/eventually';
 import { startYard } from '../support/yard';
@@ -24,6 +25,11 @@ test('a list too long for a result is printed whole, and a refusal exits 1', asy
   writeFileSync(join(yard.folder, 'list.txt'), [...named('org/m@v', 1), ...named('absent/m', 210)].join('\n'));
   const { code, json } = await cli('submit', '--file', 'list.txt', '--gpu', GPU, '--json');
   expect([code, json.items.length, json.counts]).toEqual([1, 211, { refused: 211 }]);
+});
+
+test('a pause that the workers cannot see is refused, since they have another store', async () => {
+  const { code, stderr } = await runCli(yard, ['pause'], { ...sharedTemporal, MODELYARD_STATE_DIR: 'elsewhere' });
+  expect([code, stderr]).toEqual([1, expect.stringContaining('another store')]);
 });
 
 test('a paused backlog can be held, cancelled and released, and goes when it is resumed', async () => {
@@ -51,4 +57,13 @@ test('a person resolves unconfirmed entries singly or in bulk, and a task that h
   await cli('submissions', 'resolve', '--all', '--resend');
   await eventually(async () => (await yard.store.ledger.countsByState()).submitted === 3);
   expect(sends(yard)).toEqual(['org/m1', 'org/m2', 'org/m3', 'org/m3']);
+});
+
+test('a resend of a named model leaves its failed entries alone while it has an unconfirmed one', async () => {
+  onSend(yard, platformFailure(40400, 'no'), 1);
+  onSend(yard, 'drop', 1);
+  await yard.run('submitModels', { models: publish(yard, ['org/m']), gpus: [GPU, 'Biren_166m'], execute: true });
+  await yard.store.pauses.put({ account: '*', cause: 'manual', reason: '', since: '', until: null });
+  const { code, json } = await cli('submissions', 'resolve', 'org/m', '--resend', '--json');
+  expect([code, states(json)]).toEqual([0, ['failed', 'waiting']]);
 });

@@ -1,3 +1,4 @@
+import { ApplicationFailure } from '@temporalio/common';
 import { MockActivityEnvironment } from '@temporalio/testing';
 import { createSendActivities } from '../../src/activities/submission/send';
 import { PLATFORM_PATHS, platformFailure } from '../../src/sandbox/platform';
@@ -16,6 +17,15 @@ const submit = (models, input) => execute(publish(yard, models), input);
 const pauses = () => yard.store.pauses.inForce(Date.now());
 const attempts = async () => yard.store.ledger.attemptsOf((await yard.store.ledger.find()).map(({ id }) => id));
 const dispatcher = () => yard.client.workflow.getHandle(`${yard.taskQueue}/dispatch`);
+
+/** Leaves the models in the backlog with no dispatcher. */
+async function leaveQueued(models) {
+  await yard.store.pauses.put({ account: '*', cause: 'manual', reason: '', since: '', until: null });
+  await submit(models);
+  await dispatcher().terminate();
+  await yard.store.pauses.resumeAll();
+}
+
 const FULL = platformFailure(42900, '排队任务数已达上限');
 
 describe('slots and budgets', () => {
@@ -81,10 +91,7 @@ describe('slots and budgets', () => {
   });
 
   test('the dispatcher hands over to a new run as its history grows, and loses nothing', async () => {
-    await yard.store.pauses.put({ account: '*', cause: 'manual', reason: '', since: '', until: null });
-    await submit(named('org/m', 12));
-    await dispatcher().terminate();
-    await yard.store.pauses.resumeAll();
+    await leaveQueued(named('org/m', 12));
     const { taskQueue, client } = yard;
     const options = { taskQueue, workflowId: dispatcher().workflowId, args: [{ maxHistoryEvents: 30 }] };
     const first = await client.workflow.start('dispatchSubmissions', options);
@@ -93,11 +100,16 @@ describe('slots and budgets', () => {
     expect(sends(yard)).toEqual(named('org/m', 12));
   });
 
+  test("a dispatcher whose store is gone ends, so that the new store's can take its id", async () => {
+    await leaveQueued(['org/m']);
+    jest.spyOn(yard.store.backlog, 'rescore').mockRejectedValueOnce(ApplicationFailure.nonRetryable('', 'WrongStore'));
+    const options = { taskQueue: yard.taskQueue, workflowId: dispatcher().workflowId };
+    await expect(yard.client.workflow.execute('dispatchSubmissions', options)).rejects.toThrow();
+    expect(states(await drain())).toEqual(['submitted']);
+  });
+
   test('a preview wakes no older backlog, and a dispatcher started by hand only wakes the real one', async () => {
-    await yard.store.pauses.put({ account: '*', cause: 'manual', reason: '', since: '', until: null });
-    await submit(['org/m']);
-    await dispatcher().terminate();
-    await yard.store.pauses.resumeAll();
+    await leaveQueued(['org/m']);
     expect(states(await submit(['org/m', 'org/other'], { execute: false }))).toEqual(['waiting', 'planned']);
     expect((await dispatcher().describe()).status.name).toBe('TERMINATED');
 
@@ -181,6 +193,17 @@ describe('replies', () => {
     expect(states(await drain())).toEqual(['submitted']);
   });
 
+  test('a model that has left the hub since its check is not sent', async () => {
+    await leaveQueued(['org/gone', 'org/kept']);
+    yard.hubs.removeModel('org/gone');
+    const { items } = await drain();
+    expect(items).toMatchObject([
+      { state: 'refused', reason: expect.stringMatching(/not found/) },
+      { state: 'submitted' },
+    ]);
+    expect(sends(yard)).toEqual(['org/kept']);
+  });
+
   test('while the check for a duplicate fails, nothing is sent', async () => {
     yard.platform.addFault({ when: PLATFORM_PATHS.model, answer: platformFailure(40001, 'broken') });
     const run = await yard.start('submitModels', {
@@ -209,7 +232,6 @@ describe('at most once', () => {
   test.each([
     ['a dropped connection', 'drop'],
     ['HTTP 502', { status: 502 }],
-
     ['a timeout', new Promise(() => undefined)],
   ])('after %s the task is adopted if it exists, and otherwise left for a person', async (_, answer) => {
     await yard.reset(quickly({ sendTimeout: '1s' }));
@@ -278,10 +300,7 @@ describe('at most once', () => {
 describe('a frozen worker', () => {
   /** Queues a pair with no dispatcher, and gives a way to run its send as some worker would. */
   async function sendByHand() {
-    await yard.store.pauses.put({ account: '*', cause: 'manual', reason: '', since: '', until: null });
-    await submit(['org/m']);
-    await dispatcher().terminate();
-    await yard.store.pauses.resumeAll();
+    await leaveQueued(['org/m']);
     const [{ id, version }] = await yard.store.ledger.find();
     const info = { taskQueue: yard.taskQueue, startToCloseTimeoutMs: 3_600_000, heartbeatTimeoutMs: 0 };
     const worker = new MockActivityEnvironment(info, { client: yard.client });

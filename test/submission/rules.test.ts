@@ -26,6 +26,8 @@ test.each([
   [{ code: 50001, message: '该任务已存在' }, 'conflict'],
   [{ code: 1, message: 'Duplicate task' }, 'conflict'],
   [{ code: 1, message: '排队任务数量已达上限' }, 'queue_full'],
+  [{ code: 1, message: '已提交任务数已达上限' }, 'unknown'],
+  [{ httpStatus: 429, message: '请求过于频繁，请勿重复提交' }, 'unknown'],
   [{ code: 1, message: 'connection limit' }, 'unknown'],
   [{ httpStatus: 404 }, 'unknown'],
 ])('with no rules, the reply %j means %s', (reply, outcome) => {

@@ -1,4 +1,4 @@
-import { languageModel } from '../../src/sandbox/language-model';
+import { languageModel } from '../../src/sandbox/models';
 import { PLATFORM_PATHS } from '../../src/sandbox/platform';
 
 export const GPU = 'MetaX_c-500';

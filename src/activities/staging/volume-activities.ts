@@ -1,14 +1,14 @@
 import { resolve } from 'node:path';
 import { ApplicationFailure } from '@temporalio/common';
+import { durationMs } from '../../domain/duration';
 import type { Progress } from '../../domain/progress';
-import { type Profile, profilesFileSchema } from '../../domain/staging/profile';
 import { Refusal } from '../../domain/staging/refusal';
 import type { ResolvedModel, SnapshotRequest, StagedSnapshot, StageOptions } from '../../domain/staging/request';
 import { ServiceError } from '../../runtime/service-error';
-import { readUserData } from '../../runtime/user-files';
 import { Connections } from '../../volume/connections';
 import { explainDiskFailure } from '../../volume/disk';
 import { sha256 } from '../../volume/hashing';
+import { readCuratedProfiles } from '../../volume/manifests';
 import { Resolution } from '../../volume/resolve';
 import { realPathOf, rootWithin } from '../../volume/roots';
 import { locateSnapshot } from '../../volume/snapshot';
@@ -35,6 +35,7 @@ export interface Interrupted {
 export function createVolumeActivities({ settings, hubs }: Services, roots: [string, ...string[]]) {
   const { staging } = settings;
   const connections = new Connections(staging);
+  const idleTimeoutMs = durationMs(staging.idleTimeout);
 
   const onVolume = <Result>(asked: string | undefined, work: (root: string, attempt: Attempt) => Promise<Result>) =>
     withHeartbeat(async (attempt) => {
@@ -47,11 +48,6 @@ export function createVolumeActivities({ settings, hubs }: Services, roots: [str
       }
     });
 
-  const curatedProfiles = async (): Promise<Profile[]> =>
-    staging.profiles
-      ? (await readUserData(resolve(settings.baseDir, staging.profiles), profilesFileSchema)).profiles
-      : [];
-
   return {
     openVolume: ({ root: asked }: { root?: string }) =>
       onVolume(asked, async (root) => {
@@ -62,16 +58,16 @@ export function createVolumeActivities({ settings, hubs }: Services, roots: [str
     resolveModel: (options: Omit<StageOptions, 'models'> & { reference: string }): Promise<ResolvedModel> =>
       onVolume(options.root, async (root, { signal, report }) => {
         report({ stage: 'metadata', subject: options.reference });
-        const profiles = [...(options.profiles ?? []), ...(await curatedProfiles())];
+        const profiles = [...(options.profiles ?? []), ...(await readCuratedProfiles(settings))];
         const hub = options.hub ?? settings.hubs.default ?? 'huggingface';
-        return new Resolution(hubs, { ...options, root, hub, profiles }, signal).run();
+        return new Resolution(hubs, { ...options, root, hub, profiles }, { signal, idleTimeoutMs }).run();
       }),
 
     fetchSnapshot: ({ request, audience, bestBytes }: FetchRequest): Promise<StagedSnapshot | Interrupted> =>
       onVolume(request.root, async (root, { signal, report: heartbeat, number }) => {
         const { repository, revision } = request;
         const snapshot = await locateSnapshot(root, request.layout, request, request.choices[0]);
-        const model = { hub: hubs[request.hub], repository, revision, folder: snapshot.folder, signal };
+        const model = { hub: hubs[request.hub], repository, revision, folder: snapshot.folder, signal, idleTimeoutMs };
         const relay = relayProgress(audience);
         let doneBytes = 0;
         const report = (progress: Progress): void => {

@@ -6,7 +6,7 @@ import { platformGpuTable } from '../../domain/gpus';
 import type { Room } from '../../domain/submission/dispatch';
 import type { Submission } from '../../domain/submission/ledger';
 import { isoTime } from '../../domain/time';
-import { missingIfPermanent } from '../../runtime/service-error';
+import { asServiceError, missingIfPermanent, ServiceError } from '../../runtime/service-error';
 import type { Settings } from '../../runtime/settings/schema';
 import { fetchProfile, fetchSize } from '../model-facts';
 import type { Services } from '../services';
@@ -34,8 +34,10 @@ export async function loadCleaner({ store, settings, hubs }: Services, signal: A
     const task = { gpuType: gpu, context: { cards, file } };
     if (repositoryBytes !== undefined && judgeMemory(task, { repositoryBytes }, limits).action === 'keep')
       return undefined;
-    const size = await fetchSize(hubs[hub], { repository: model, signal }, [task], limits).catch(missingIfPermanent);
-    const verdict = judgeMemory(task, size, limits);
+    const size = await fetchSize(hubs[hub], { repository: model, signal }, [task], limits).catch(asServiceError);
+    // Cleanup would keep its task, but a model that has left the hub since its check can only waste the slot.
+    if (size instanceof ServiceError && size.kind === 'not_found') return size.message;
+    const verdict = judgeMemory(task, size instanceof ServiceError ? missingIfPermanent(size) : size, limits);
     if (verdict.action !== 'stop') return undefined;
     const { requiredGiB, weightsRequiredGiB = requiredGiB, gpuCapacityGiB } = verdict.evidence;
     return `cleanup would stop it: by its memory rule it needs ${weightsRequiredGiB} GiB, and has ${gpuCapacityGiB}`;

@@ -6,7 +6,7 @@ const withBlockFlags = (command: Command): Command =>
     .option('--gpu <name>', "the platform's name for the GPU")
     .option('--framework <name>', 'such as vllm')
     .option('--task-type <type>', 'such as text-generation')
-    .option('--architecture <name>', 'as in config.json, such as LlamaForCausalLM; may be repeated', repeated)
+    .option('--architecture <name>', 'as in config.json, such as LlamaForCausalLM; one block for each', repeated)
     .option('--model-type <type>', 'as in config.json, such as llama')
     .option('--signature <signature>', 'either of those as `blocks list` prints it');
 

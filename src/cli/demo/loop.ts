@@ -1,4 +1,4 @@
-import { languageModel } from '../../sandbox/language-model';
+import { languageModel } from '../../sandbox/models';
 import type { DemoAct } from './stage';
 
 const GPU = ['--gpu', 'Biren_166m'];

@@ -7,7 +7,7 @@ import { readCredentials } from '../../runtime/settings/credentials';
 import { loadSettings } from '../../runtime/settings/load';
 import { addBusyQueue } from '../../sandbox/busy-queue';
 import { startSandboxHubs } from '../../sandbox/hubs';
-import { languageModel } from '../../sandbox/language-model';
+import { languageModel } from '../../sandbox/models';
 import { SandboxPlatform } from '../../sandbox/platform';
 import type { Handler } from '../command';
 import { runWorker } from '../operations/run-worker';

@@ -3,6 +3,7 @@ import { durationMs, durationSchema } from '../../domain/duration';
 import { InputError } from '../../domain/errors';
 import { type KeptBlock, matchTypeOf } from '../../domain/history/learning';
 import { countOf } from '../../domain/numbers';
+import { frameworkName } from '../../domain/submission/requests';
 import { instantMs, isoTime } from '../../domain/time';
 import { gpuFinder } from '../../runtime/gpu-names';
 import type { Settings } from '../../runtime/settings/schema';
@@ -26,17 +27,22 @@ const outcomeOf = (blocks: KeptBlock[], caption: string): Outcome => ({
   text: () => [blocksTable(blocks), caption].filter(Boolean).join('\n\n'),
 });
 
-function signatureOf({ architecture, modelType, signature }: BlockFlags): string | undefined {
-  const [, kind, names = ''] =
-    /^(architectures|model_type):(.*\S.*)$/.exec(signature?.trim().toLowerCase() ?? '') ?? [];
-  if (signature !== undefined && !kind)
-    throw new InputError('--signature: expected architectures:NAME or model_type:NAME');
-  const signatures = [
-    ...signaturesOf({ architectures: architecture?.flatMap((list) => list.split(',')), modelType }),
-    ...signaturesOf(kind === 'model_type' ? { modelType: names } : { architectures: names.split(',') }),
-  ];
-  if (signatures.length > 1) throw new InputError('give only one of --architecture, --model-type and --signature');
-  return signatures[0];
+/** As a model's own signature is written: in lower case, with its architectures in order. */
+function tidySignature(typed: string, source: string): string {
+  const [, kind, names = ''] = /^(architectures|model_type):(.*)$/.exec(typed.trim().toLowerCase()) ?? [];
+  const [signature] = signaturesOf(kind === 'model_type' ? { modelType: names } : { architectures: names.split(',') });
+  if (!signature) throw new InputError(`${source}: expected architectures:NAME or model_type:NAME`);
+  return signature;
+}
+
+/** One for each --architecture. */
+function signaturesIn({ architecture, modelType, signature }: BlockFlags): string[] {
+  if ([architecture, modelType, signature].filter((given) => given !== undefined).length > 1) {
+    throw new InputError('give only one of --architecture, --model-type and --signature');
+  }
+  if (architecture) return architecture.map((names) => tidySignature(`architectures:${names}`, '--architecture'));
+  if (modelType !== undefined) return [tidySignature(`model_type:${modelType}`, '--model-type')];
+  return signature === undefined ? [] : [tidySignature(signature, '--signature')];
 }
 
 function expiryOf(when: string, timeZone: string): string | null {
@@ -47,19 +53,28 @@ function expiryOf(when: string, timeZone: string): string | null {
   throw new InputError('--expires: expected a duration such as 30d, a time in the future, or never');
 }
 
-function blockOfFlags(flags: AddFlags, settings: Settings): Block {
+function blocksOfFlags(flags: AddFlags, settings: Settings): Block[] {
   const { gpu: targetGpu, framework, taskType = 'text-generation' } = flags;
   const expiresAt = expiryOf(flags.expires ?? settings.history.blocks.lifetime, settings.platform.timeZone);
-  const block = blockSchema.safeParse({
+  const blocks = signaturesIn(flags).map((architectureSignature) => ({
     targetGpu,
     framework,
     taskType,
-    architectureSignature: signatureOf(flags),
+    architectureSignature,
     expiresAt,
-  });
-  if (block.success) return { ...block.data, targetGpu: gpuFinder(settings)(block.data.targetGpu) };
+  }));
+  const { data } = blockSchema.array().min(1).safeParse(blocks);
+  if (data) return data;
   throw new InputError('a block needs --gpu, --framework, and one of --architecture, --model-type and --signature');
 }
+
+/** A block that spelt a name otherwise than a submission does would never match. */
+const spelledAsSubmitted = (block: Block, settings: Settings): Block => ({
+  ...block,
+  targetGpu: gpuFinder(settings)(block.targetGpu),
+  framework: frameworkName(block.framework),
+  architectureSignature: tidySignature(block.architectureSignature, 'architectureSignature'),
+});
 
 export const list: Handler<{ all?: boolean }> = (_args, flags) =>
   withStore(flags, async ({ blocks }) => {
@@ -76,11 +91,12 @@ export const list: Handler<{ all?: boolean }> = (_args, flags) =>
 
 export const add: Handler<AddFlags> = (_args, flags) =>
   withStore(flags, async (store, settings) => {
-    if (flags.file && (flags.gpu ?? flags.framework ?? flags.taskType ?? flags.expires ?? signatureOf(flags))) {
+    if (flags.file && (flags.gpu ?? flags.framework ?? flags.taskType ?? flags.expires ?? signaturesIn(flags)[0])) {
       throw new InputError('--file: the file describes its blocks, so no flag may');
     }
-    const given = flags.file ? await readUserData(flags.file, blocksFileSchema) : [blockOfFlags(flags, settings)];
-    const blocks = given.map((block): KeptBlock => ({
+    const given = flags.file ? await readUserData(flags.file, blocksFileSchema) : blocksOfFlags(flags, settings);
+    const spelled = given.map((block) => spelledAsSubmitted(block, settings));
+    const blocks = spelled.map((block): KeptBlock => ({
       ...block,
       matchType: block.matchType ?? matchTypeOf(block.architectureSignature),
       evidenceCount: block.evidenceCount ?? null,
@@ -97,16 +113,19 @@ export const add: Handler<AddFlags> = (_args, flags) =>
 
 export const remove: Handler<BlockFlags> = (keys, flags) =>
   withStore(flags, async (store) => {
-    const { gpu: targetGpu, framework, taskType } = flags;
-    const wanted = Object.entries({ targetGpu, framework, taskType, architectureSignature: signatureOf(flags) });
-    if (keys.length === 0 && wanted.every(([, value]) => !value)) {
+    const { gpu, framework, taskType } = flags;
+    const signatures = signaturesIn(flags);
+    if (keys.length + signatures.length === 0 && !(gpu || framework || taskType)) {
       throw new InputError('say which blocks: a key, or flags such as --gpu and --architecture');
     }
+    const isAmong = (typed: (string | undefined)[], value: string): boolean =>
+      !typed.some(Boolean) || typed.some((text) => text?.trim().toLowerCase() === value.toLowerCase());
     const matches = (block: KeptBlock): boolean =>
-      (keys.length === 0 || keys.some((key) => key.trim().toLowerCase() === blockKey(block))) &&
-      wanted.every(
-        ([field, value]) => !value || value.trim().toLowerCase() === block[field as 'framework'].toLowerCase(),
-      );
+      isAmong(keys, blockKey(block)) &&
+      isAmong([gpu], block.targetGpu) &&
+      isAmong([framework && frameworkName(framework)], block.framework) &&
+      isAmong([taskType], block.taskType) &&
+      isAmong(signatures, block.architectureSignature);
     const removed = (await store.blocks.inForce(Date.now()))
       .filter(matches)
       .map((block): KeptBlock => ({ ...block, state: 'removed', endedAt: isoTime(Date.now()) }));

@@ -81,6 +81,7 @@ function figures({ totals, slotsFreed, blocks }: Overview): Markup {
 }
 
 function passRates(report: Overview): Markup {
+  const selection = [report.targetGpu, report.taskType].filter(Boolean).join(', ');
   const rows = combinationRows(report).map((row) => {
     const verdicts = row.successCount + row.failureCount;
     return [
@@ -92,7 +93,7 @@ function passRates(report: Overview): Markup {
     ];
   });
   return section(
-    'Pass rate by GPU and framework',
+    `Pass rate by GPU and framework${selection && `: only ${selection}`}`,
     html`The rate counts tasks with a verdict; the score counts all. ${report.scoresUnusedReason}
     ${legend('passed', 'failed', 'pending')}`,
     table(

@@ -4,11 +4,11 @@ import { dirname, resolve } from 'node:path';
 import { createClients } from '../../clients';
 import { hubNameSchema } from '../../domain/model-reference';
 import { countOf, formatBytes, GIB } from '../../domain/numbers';
-import { checkScheduleInputs } from '../../domain/operations/schedules';
 import type { Hub } from '../../hubs/hub';
 import type { AccountClient } from '../../platform/account-client';
 import { redact } from '../../runtime/secrets';
 import { isUnauthorized } from '../../runtime/service-error';
+import { checkSchedules } from '../../runtime/settings/check-schedules';
 import { readCredentials } from '../../runtime/settings/credentials';
 import { loadSettings, settingsPath } from '../../runtime/settings/load';
 import type { Settings } from '../../runtime/settings/schema';
@@ -25,7 +25,7 @@ const HUB_VARIABLES = { huggingface: 'HF_TOKEN', modelscope: 'MODELSCOPE_API_TOK
 
 async function checkSettings(settings: Settings, path: string | undefined): Promise<Finding> {
   const { submission, staging, evaluation, baseDir } = settings;
-  checkScheduleInputs(settings.schedules, submission.lists);
+  checkSchedules(settings);
   const files = [...Object.values(submission.templates), ...Object.values(submission.lists)];
   for (const file of [...files, staging.profiles, evaluation.catalog]) {
     if (file) await access(resolve(baseDir, file), constants.R_OK);

@@ -1,5 +1,5 @@
 import { InputError } from '../../domain/errors';
-import { checkScheduleInputs } from '../../domain/operations/schedules';
+import { checkSchedules } from '../../runtime/settings/check-schedules';
 import { loadSettings, settingsPath } from '../../runtime/settings/load';
 import type { Settings } from '../../runtime/settings/schema';
 import { Schedules, type ScheduleState } from '../../runtime/temporal/schedules';
@@ -45,7 +45,7 @@ export const apply: Handler = async (_args, flags) => {
   // From the wrong folder, it would remove them all.
   if (!settingsPath(flags.config)) throw new InputError('there is no settings file to apply: pass --config');
   const settings = await loadSettings(flags.config);
-  checkScheduleInputs(settings.schedules, settings.submission.lists);
+  checkSchedules(settings);
   const schedules = await openSchedules(settings);
 
   const changes = new Map<string, string>();

@@ -57,7 +57,7 @@ async function readRuns(client: Client, taskQueue: string): Promise<Omit<Tempora
 /** With no server running, the state folder's database is opened with no worker and no schedules, so nothing resumes. */
 async function readStoredRuns({ stateDir, taskQueue }: Settings): Promise<TemporalStatus> {
   if (!existsSync(join(stateDir, 'temporal.db'))) return NOTHING;
-  const server = await tryStartStateServer(stateDir, 'command', { say, withoutSchedules: true });
+  const server = await tryStartStateServer(stateDir, 'command', { say });
   if (!server) return NOTHING;
   try {
     const client = await connectNamespace(localTarget(server.address));

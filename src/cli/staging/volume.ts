@@ -6,6 +6,7 @@ import { readCredentials } from '../../runtime/settings/credentials';
 import { loadSettings } from '../../runtime/settings/load';
 import type { Settings } from '../../runtime/settings/schema';
 import { statOf } from '../../volume/files';
+import { readCuratedProfiles } from '../../volume/manifests';
 import { Meter } from '../../volume/meter';
 import { defaultRoot, namedRoots } from '../../volume/roots';
 import { findLeftovers, findSnapshots, removeLeftover, type Verdict, verifySnapshot } from '../../volume/upkeep';
@@ -60,6 +61,7 @@ async function verifyAll(settings: Settings, root: string, names: string[]): Pro
   const chosen = marked.filter((found) => names.length === 0 || names.some((name) => isNamed(found, name)));
 
   const { hubs } = createClients(settings, await readCredentials(settings));
+  const profiles = await readCuratedProfiles(settings);
   const view = progressView('verify');
   const total = sum(chosen.map(({ entry }) => entry.sizeBytes));
   const meter = new Meter({ stage: 'hashing', done: 0, total }, (progress) => {
@@ -67,7 +69,7 @@ async function verifyAll(settings: Settings, root: string, names: string[]): Pro
   });
   const options = { signal: new AbortController().signal, onBytes: meter.flow };
   const verdicts: Verdict[] = [];
-  for (const found of chosen) verdicts.push(await verifySnapshot(found, found.marker, hubs, options));
+  for (const found of chosen) verdicts.push(await verifySnapshot(found, found.marker, { hubs, profiles }, options));
   view.close();
   return verdicts;
 }
@@ -75,8 +77,8 @@ async function verifyAll(settings: Settings, root: string, names: string[]): Pro
 async function repair(settings: Settings, place: Place, damaged: Verdict[]): Promise<void> {
   await withSession(settingsFor(settings, place), {}, async (session) => {
     for (const verdict of damaged) {
-      const { hub, repository, revision, layout } = verdict;
-      const input = { ...place, hub, repository, revision, layout, repair: true };
+      const { hub, repository, revision, layout, tokenizer } = verdict;
+      const input = { ...place, hub, repository, revision, layout, choices: [{ tokenizer }], repair: true };
       try {
         const { path } = await session.run<{ path: string }>('stageSnapshot', input, { label: 'repair' });
         if (path === verdict.path) verdict.state = 'repaired';

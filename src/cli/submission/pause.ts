@@ -3,6 +3,7 @@ import { ALL_ACCOUNTS, describePause } from '../../domain/submission/ledger';
 import type { Settings } from '../../runtime/settings/schema';
 import type { Store } from '../../store/store';
 import type { Handler, Outcome } from '../command';
+import { runningTarget } from '../open-session';
 import { plain } from '../terminal';
 import { withStore } from '../with-store';
 import { wakeIfRunning } from './wake';
@@ -30,6 +31,22 @@ async function showPauses(store: Store): Promise<Outcome> {
   return { json: { pauses }, text: () => pauses.map(describePause).map(plain).join('\n') || 'No account is paused.' };
 }
 
+/** A pause that the workers cannot see must not pass for one. With Temporal out of reach, there is no telling. */
+async function refuseIfUnseen(store: Store, settings: Settings): Promise<void> {
+  const target = runningTarget(settings);
+  if (!target) return;
+  const [{ connectClient }, { StoreGuard }] = await Promise.all([
+    import('../client-only.js'),
+    import('../operations/one-store.js'),
+  ]);
+  const client = await connectClient(target).catch(() => undefined);
+  if (client && (await new StoreGuard(client, settings.taskQueue, store.id).conflictBeforePolling())) {
+    throw new Error(
+      `the workers at ${target.connection.address} have another store, and go on sending: set store.url as they have it`,
+    );
+  }
+}
+
 export const pause: Handler<Flags> = (args, flags) =>
   withStore(flags, async (store, settings) => {
     const chosen = chosenAccounts(args, flags, settings);
@@ -37,6 +54,7 @@ export const pause: Handler<Flags> = (args, flags) =>
     for (const account of chosen.length > 0 ? chosen : [ALL_ACCOUNTS]) {
       await store.pauses.put({ account, cause: 'manual', reason: flags.reason ?? '', since, until: null });
     }
+    await refuseIfUnseen(store, settings);
     return showPauses(store);
   });
 

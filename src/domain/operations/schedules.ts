@@ -1,10 +1,10 @@
 import type { z } from 'zod';
 import { cleanupInputSchema } from '../cleanup/input';
 import { ownValue } from '../collections';
-import { InputError, parseInput } from '../errors';
+import { InputError, messageOf, parseInput } from '../errors';
 import { syncInputSchema } from '../history/sync';
 import { stageInputSchema } from '../staging/request';
-import { namesModels, submitInputSchema } from '../submission/requests';
+import { hasWork, requestsOf, type SubmitInput, submitInputSchema } from '../submission/requests';
 import type { ScheduleSettings } from './settings';
 
 const INPUT_SCHEMAS: Record<ScheduleSettings['workflow'], z.ZodType> = {
@@ -14,29 +14,62 @@ const INPUT_SCHEMAS: Record<ScheduleSettings['workflow'], z.ZodType> = {
   stageModels: stageInputSchema,
 };
 
+/** What the worker's settings offer a submission. */
+interface Offered {
+  lists: Record<string, string>;
+  accounts: string[];
+  /** Throws for an unknown GPU. */
+  gpuNamed: (typed: string) => string;
+}
+
+function checkSubmission(input: SubmitInput, { lists, accounts, gpuNamed }: Offered): void {
+  const { list, account, models, rows, gpus } = input;
+  if (!hasWork(input)) throw new InputError('name a list or some models');
+  if (list !== undefined && !ownValue(lists, list)) throw new InputError(`list: submission.lists has no ${list}`);
+  if (account !== undefined && !accounts.includes(account))
+    throw new InputError(`account: there is none named ${account}`);
+  gpus.forEach(gpuNamed);
+  requestsOf([...models.map((model) => ({ model })), ...rows], input, { defaultHub: 'modelscope', gpuNamed });
+}
+
 /** Finds now the mistakes that would otherwise fail every run, with nobody watching. */
-export function checkScheduleInputs(schedules: Record<string, ScheduleSettings>, lists: Record<string, string>): void {
+export function checkScheduleInputs(schedules: Record<string, ScheduleSettings>, offered: Offered): void {
   for (const [name, { workflow, input }] of Object.entries(schedules)) {
     const source = `schedules.${name}.input`;
     parseInput(INPUT_SCHEMAS[workflow], input, source);
-    if (workflow !== 'submitModels') continue;
-    const request = submitInputSchema.parse(input);
-    if (!request.execute && !namesModels(request)) throw new InputError(`${source}: name a list or some models`);
-    if (request.list !== undefined && !ownValue(lists, request.list)) {
-      throw new InputError(`${source}: list: submission.lists has no ${request.list}`);
+    try {
+      if (workflow === 'submitModels') checkSubmission(submitInputSchema.parse(input), offered);
+    } catch (error) {
+      throw new InputError(`${source}: ${messageOf(error)}`);
     }
   }
 }
 
+/** The fields in which the results of cleanups, syncs, stagings and submissions tell of trouble. */
 interface AnyResult {
   failure?: string | null;
+  accountNames?: string[];
+  listingErrors?: Record<string, string[]>;
   errors?: { error: string }[];
   results?: { reference: string; error?: string }[];
+  items?: { model: string; state: string; reason?: string }[];
 }
 
-/** A cleanup, a sync and a staging run complete even when a part of them fails, and say so in their result. */
+/** A run completes even when a part of it fails, and says so in its result. */
 export function failureIn(result: unknown): string | undefined {
-  const { failure, errors, results } = (result ?? {}) as AnyResult;
-  const model = results?.find(({ error }) => error);
-  return failure ?? errors?.[0]?.error ?? (model && `${model.reference}: ${model.error}`);
+  const {
+    failure,
+    accountNames = [],
+    listingErrors = {},
+    errors = [],
+    results = [],
+    items = [],
+  } = (result ?? {}) as AnyResult;
+  return [
+    ...(failure ? [failure] : []),
+    ...Object.entries(listingErrors).map(([index, [error]]) => `account ${accountNames[Number(index) - 1]}: ${error}`),
+    ...errors.map(({ error }) => error),
+    ...results.flatMap(({ reference, error }) => (error ? `${reference}: ${error}` : [])),
+    ...items.flatMap(({ model, state, reason }) => (state === 'failed' ? `${model}: ${reason}` : [])),
+  ][0];
 }

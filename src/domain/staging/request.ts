@@ -58,7 +58,7 @@ export const snapshotInputSchema = z.strictObject({
   securityScanComplete: z.boolean().default(false),
   /** The first selects the files. The marker records them under each, so that any of them finds them offline. */
   choices: z.tuple([choiceSchema], choiceSchema).prefault([{}]),
-  /** Hashes every file that the snapshot should hold, whatever `choices` says, and fetches the wrong ones again. */
+  /** Hashes every file that the snapshot should hold, whatever `choices` selects, and fetches the wrong ones again. */
   repair: z.boolean().default(false),
   /** When the run that asked for it started. Progress is signalled less often as that grows older. */
   sinceMs: z.number().optional(),

@@ -66,10 +66,12 @@ export function interpretReply(reply: SubmissionReply, rules: readonly ReplyRule
   if (code === undefined && httpStatus < 300) return means('unclear', ', which is not a reply of the platform');
   const documented = DOCUMENTED_CODES.get(code ?? '');
   if (documented) return means(documented);
-  const guess = GUESSES.find(({ words }) => words.test(message));
-  // A full queue leads to another send, which a guess must not allow after a code that leaves the outcome open.
-  if (code === OPERATION_ERROR && guess?.means === 'queue_full') return means('unknown', `; ${adviceFor(reply)}`);
-  if (guess) return means(guess.means, ` (read as ${guess.means} by a built-in guess)`);
+  const guesses = GUESSES.filter(({ words }) => words.test(message)).map((guess) => guess.means);
+  const [guess] = guesses;
+  // A conflict ends the entry and a full queue allows another send, so neither is guessed where the reply may say otherwise.
+  const isInDoubt = guess === 'conflict' ? guesses.length > 1 || httpStatus === 429 : code === OPERATION_ERROR;
+  if (guess && isInDoubt) return means('unknown', `; ${adviceFor(reply)}`);
+  if (guess) return means(guess, ` (read as ${guess} by a built-in guess)`);
   if (code === OPERATION_ERROR) return means('unclear');
   if (httpStatus === 429) return means('retry');
   return means('unknown', `: no rule knows this reply; ${adviceFor(reply)}`);

@@ -70,7 +70,9 @@ async function readHuggingFaceToken(env: Environment): Promise<string | undefine
   const token = tokenFromEnvironment('HF_TOKEN', env) ?? tokenFromEnvironment('HUGGING_FACE_HUB_TOKEN', env);
   if (token || /^(1|on|yes|true)$/i.test(env.HF_HUB_DISABLE_IMPLICIT_TOKEN ?? '')) return token;
   const home = env.HF_HOME || join(env.XDG_CACHE_HOME || '~/.cache', 'huggingface');
-  const path = (env.HF_TOKEN_PATH || join(home, 'token')).replace(/^~(?=\/)/, homedir());
+  const path = (env.HF_TOKEN_PATH || join(home, 'token'))
+    .replace(/^~(?=\/)/, homedir())
+    .replace(/\$\{?(\w+)\}?/g, (written, name: string) => env[name] ?? written);
   return existsSync(path) ? (await readTokenFile(path))[0] : undefined;
 }
 

@@ -13,7 +13,6 @@ export interface EmbeddedServerOptions {
   port?: number;
   /** Absent: no web UI, and so no need of search attributes. */
   uiPort?: number;
-  /** For a server that is started only to be read. */
   withoutSchedules?: boolean;
   /** Return once the port is open, half a second before the server says so. The first call then waits for it. */
   returnsEarly?: boolean;

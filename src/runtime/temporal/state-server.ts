@@ -42,7 +42,12 @@ export async function tryStartStateServer(
   const withdraw = (): void => rmSync(announcementPath(stateDir), { force: true });
   withdraw();
   try {
-    const server = await startEmbeddedServer({ ...options, databasePath: join(stateDir, 'temporal.db') });
+    const server = await startEmbeddedServer({
+      ...options,
+      databasePath: join(stateDir, 'temporal.db'),
+      // A schedule that fell due would run unannounced, with whatever accounts the command was given.
+      withoutSchedules: owner === 'command',
+    });
     const announcement: ServerAnnouncement = { owner, pid: process.pid, address: server.address, uiUrl: server.uiUrl };
     writeFileSync(announcementPath(stateDir), JSON.stringify(announcement));
     const stop = async (): Promise<void> => {

@@ -1,9 +1,10 @@
 import { type Kysely, type Selectable, sql } from 'kysely';
-import { chunk, compareText } from '../../domain/collections';
+import { compareText } from '../../domain/collections';
 import { type ArchivedTask, type RawRecord, readTask, withoutPersonalData } from '../../domain/history/records';
+import { sum } from '../../domain/numbers';
 import type { Period } from '../../domain/time';
 import { redact } from '../../runtime/secrets';
-import { ROWS_PER_STATEMENT } from '../connection';
+import { inBatches } from '../connection';
 import type { HistoryTables } from './tables';
 
 type Row = Selectable<HistoryTables['archived_tasks']>;
@@ -89,29 +90,14 @@ export class Archive {
     for (const row of records.map((record) => toRow(record, timeZone))) {
       if (replaces(row, newest.get(row.key))) newest.set(row.key, row);
     }
-    const counts = { added: 0, updated: 0 };
-    for (const rows of chunk([...newest.values()], ROWS_PER_STATEMENT)) {
-      const held = await this.rowsOf(rows.map(({ key }) => key));
-      const changed = rows.filter((row) => {
-        const old = held.get(row.key);
-        return replaces(row, old) && row.record_json !== old?.record_json;
-      });
-      await this.upsert(changed);
-      counts.added += rows.length - held.size;
-      counts.updated += changed.length - (rows.length - held.size);
-      const newlyListed = rows.filter(({ key }) => account && held.get(key)?.account !== account);
-      await this.setAccount(
-        newlyListed.flatMap(({ task_id: id }) => id ?? []),
-        account ?? null,
-      );
-    }
-    return counts;
+    const merged = await inBatches([...newest.values()], async (rows) => [await this.mergeRows(rows, account)]);
+    return { added: sum(merged.map(({ added }) => added)), updated: sum(merged.map(({ updated }) => updated)) };
   }
 
   async setAccount(taskIds: readonly string[], account: string | null): Promise<void> {
-    for (const someIds of chunk(taskIds, ROWS_PER_STATEMENT)) {
-      await this.db.updateTable('archived_tasks').set({ account }).where('task_id', 'in', someIds).execute();
-    }
+    await inBatches(taskIds, (someIds) =>
+      this.db.updateTable('archived_tasks').set({ account }).where('task_id', 'in', someIds).execute(),
+    );
   }
 
   /** In order of first appearance. */
@@ -129,10 +115,10 @@ export class Archive {
     if (sinceMs !== undefined) {
       query = query.where((where) => where('time_ms', '>=', sinceMs).or('created_ms', '>=', sinceMs));
     }
-    const queries = taskIds
-      ? chunk(taskIds, ROWS_PER_STATEMENT).map((ids) => query.where('task_id', 'in', ids))
-      : [query];
-    return (await Promise.all(queries.map((one) => one.execute()))).flat().map(toTask);
+    const rows = await (taskIds
+      ? inBatches(taskIds, (ids) => query.where('task_id', 'in', ids).execute())
+      : query.execute());
+    return rows.map(toTask);
   }
 
   async count(): Promise<number> {
@@ -151,13 +137,22 @@ export class Archive {
     if (limit <= 0) return 0;
     const rows = await this.db.selectFrom('archived_tasks').select(['key', 'time_ms', 'task_id', 'position']).execute();
     const dropped = rows.sort(byRank).slice(limit);
-    for (const keys of chunk(
-      dropped.map(({ key }) => key),
-      ROWS_PER_STATEMENT,
-    )) {
-      await this.db.deleteFrom('archived_tasks').where('key', 'in', keys).execute();
-    }
+    const droppedKeys = dropped.map(({ key }) => key);
+    await inBatches(droppedKeys, (keys) => this.db.deleteFrom('archived_tasks').where('key', 'in', keys).execute());
     return dropped.length;
+  }
+
+  private async mergeRows(rows: ReturnType<typeof toRow>[], account?: string): Promise<MergeCounts> {
+    const held = await this.rowsOf(rows.map(({ key }) => key));
+    const changed = rows.filter((row) => {
+      const old = held.get(row.key);
+      return replaces(row, old) && row.record_json !== old?.record_json;
+    });
+    await this.upsert(changed);
+    const newlyListed = rows.flatMap(({ key, task_id: id }) => (held.get(key)?.account !== account && id) || []);
+    if (account) await this.setAccount(newlyListed, account);
+    const added = rows.length - held.size;
+    return { added, updated: changed.length - added };
   }
 
   private async rowsOf(keys: string[]) {

@@ -1,8 +1,8 @@
 import type { Kysely } from 'kysely';
 import { blockKey, blocksInForce } from '../../domain/blocks';
-import { chunk, compareText } from '../../domain/collections';
+import { compareText } from '../../domain/collections';
 import type { KeptBlock } from '../../domain/history/learning';
-import { ROWS_PER_STATEMENT } from '../connection';
+import { inBatches } from '../connection';
 import type { HistoryTables } from './tables';
 
 /** Blocks, learned or added by a person. One that has ended stays, so that its old evidence cannot bring it back. */
@@ -27,14 +27,14 @@ export class Blocks {
   /** Each replaces the block with its key. */
   async save(blocks: readonly KeptBlock[]): Promise<void> {
     const byKey = new Map(blocks.map((block) => [blockKey(block), JSON.stringify(block)]));
-    for (const entries of chunk([...byKey].sort(), ROWS_PER_STATEMENT)) {
-      await this.db
+    await inBatches([...byKey].sort(), (entries) =>
+      this.db
         .insertInto('blocks')
         .values(entries.map(([key, json]) => ({ key, block_json: json })))
         .onConflict((conflict) =>
           conflict.column('key').doUpdateSet((row) => ({ block_json: row.ref('excluded.block_json') })),
         )
-        .execute();
-    }
+        .execute(),
+    );
   }
 }

@@ -1,8 +1,7 @@
 import { type Kysely, type Selectable, sql } from 'kysely';
-import { chunk } from '../../domain/collections';
 import { DAY_MS } from '../../domain/duration';
 import type { Cause, Finding } from '../../domain/history/failure-log';
-import { ROWS_PER_STATEMENT } from '../connection';
+import { inBatches } from '../connection';
 import type { HistoryTables } from './tables';
 
 export interface TaskFinding extends Finding {
@@ -32,8 +31,8 @@ export class Findings {
       read_ms: readAtMs,
       retry_until_ms: readAtMs + EMPTY_LOG_PATIENCE_MS,
     }));
-    for (const someRows of chunk(rows, ROWS_PER_STATEMENT)) {
-      await this.db
+    await inBatches(rows, (someRows) =>
+      this.db
         .insertInto('failure_findings')
         .values(someRows)
         .onConflict((conflict) =>
@@ -46,8 +45,8 @@ export class Findings {
             }))
             .where('failure_findings.cause', '=', 'no_log'),
         )
-        .execute();
-    }
+        .execute(),
+    );
   }
 
   /** The tasks whose logs a sync that began at `startMs` need not ask for. */
@@ -69,8 +68,8 @@ export class Findings {
 
   async of(taskIds: readonly string[]): Promise<Map<string, TaskFinding>> {
     const query = this.db.selectFrom('failure_findings').selectAll();
-    const batches = chunk(taskIds, ROWS_PER_STATEMENT).map((ids) => query.where('task_id', 'in', ids).execute());
-    return new Map((await Promise.all(batches)).flat().map((row) => [row.task_id, toFinding(row)]));
+    const rows = await inBatches(taskIds, (ids) => query.where('task_id', 'in', ids).execute());
+    return new Map(rows.map((row) => [row.task_id, toFinding(row)]));
   }
 
   async refusalsSince(sinceMs: number): Promise<TaskFinding[]> {

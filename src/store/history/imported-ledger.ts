@@ -1,9 +1,9 @@
 import { hash } from 'node:crypto';
 import type { Kysely } from 'kysely';
-import { chunk } from '../../domain/collections';
 import { type LedgerFacts, type RawRecord, readLedgerLine } from '../../domain/history/records';
+import { sum } from '../../domain/numbers';
 import type { Period } from '../../domain/time';
-import { ROWS_PER_STATEMENT } from '../connection';
+import { inBatches } from '../connection';
 import type { HistoryTables } from './tables';
 
 export interface LineFilter {
@@ -42,13 +42,14 @@ export class ImportedLedger {
         submitted_ms: submittedAtMs ?? null,
       };
     });
-    let added = 0;
-    for (const someRows of chunk(rows, ROWS_PER_STATEMENT)) {
-      const insert = this.db.insertInto('imported_ledger').values(someRows);
-      const result = await insert.onConflict((conflict) => conflict.doNothing()).executeTakeFirstOrThrow();
-      added += Number(result.numInsertedOrUpdatedRows);
-    }
-    return added;
+    const results = await inBatches(rows, (someRows) =>
+      this.db
+        .insertInto('imported_ledger')
+        .values(someRows)
+        .onConflict((conflict) => conflict.doNothing())
+        .execute(),
+    );
+    return sum(results.map((result) => Number(result.numInsertedOrUpdatedRows)));
   }
 
   /** In the order of the files. */
@@ -58,10 +59,10 @@ export class ImportedLedger {
       .select(['task_id', 'framework', 'task_type', 'submitted_ms'])
       .orderBy('position');
     if (submitted) query = query.where((where) => where.between('submitted_ms', submitted.startMs, submitted.endMs));
-    const queries = taskIds
-      ? chunk(taskIds, ROWS_PER_STATEMENT).map((ids) => query.where('task_id', 'in', ids))
-      : [query];
-    return (await Promise.all(queries.map((one) => one.execute()))).flat().map((row) => ({
+    const rows = await (taskIds
+      ? inBatches(taskIds, (ids) => query.where('task_id', 'in', ids).execute())
+      : query.execute());
+    return rows.map((row) => ({
       taskId: row.task_id ?? undefined,
       framework: row.framework ?? undefined,
       taskType: row.task_type ?? undefined,

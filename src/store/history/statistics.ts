@@ -35,8 +35,14 @@ export async function readTasks(
   store: Store,
   period?: Period,
 ): Promise<{ tasks: StoredTask[]; stopped: StoredTask[] }> {
-  const stoppedIds = await store.receipts.stoppedTaskIds();
-  const wasStopped = (task: StoredTask): boolean => stoppedIds.has(task.taskId ?? '') && outcomeOf(task) !== 'success';
+  const [confirmed, sent] = [
+    await store.receipts.stoppedTaskIds(['stopped']),
+    await store.receipts.stoppedTaskIds(['sent']),
+  ];
+  const wasStopped = (task: StoredTask): boolean =>
+    confirmed.has(task.taskId ?? '')
+      ? outcomeOf(task) !== 'success'
+      : sent.has(task.taskId ?? '') && task.status === 'cancelled';
   const all = await store.archive.find({ period });
   return { tasks: all.filter((task) => !wasStopped(task)), stopped: all.filter(wasStopped) };
 }
@@ -66,7 +72,9 @@ export async function loadScorer(
 export async function submittedDuring(store: Store, day: Period): Promise<DailyCount> {
   const recent = await store.archive.find({ sinceMs: day.startMs });
   const undatedIds = recent.flatMap(({ taskId, createdMs }) => (createdMs === undefined && taskId) || []);
-  const tasks = tasksCreatedOn(day, recent, await readLedger(store, { taskIds: undatedIds }));
+  const older = await store.ledger.knownBefore(undatedIds, isoTime(day.startMs));
+  const maybeNew = recent.filter(({ taskId = '' }) => !older.has(taskId));
+  const tasks = tasksCreatedOn(day, maybeNew, await readLedger(store, { taskIds: undatedIds }));
   return countDay(day, tasks, await readLedger(store, { submitted: day }));
 }
 

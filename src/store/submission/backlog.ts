@@ -1,5 +1,5 @@
 import { type Insertable, sql } from 'kysely';
-import { chunk, compareText } from '../../domain/collections';
+import { compareText } from '../../domain/collections';
 import type { Candidate } from '../../domain/submission/dispatch';
 import {
   type EntryChange,
@@ -10,7 +10,7 @@ import {
   pairKey,
   type Submission,
 } from '../../domain/submission/ledger';
-import { ROWS_PER_STATEMENT } from '../connection';
+import { inBatches } from '../connection';
 import { type FoundTask, markSubmitted } from './ledger';
 import { ownEntryId, type SubmissionDb, type SubmissionTables, toEntry } from './tables';
 
@@ -31,14 +31,13 @@ export class Backlog {
         profile: submission.profile && JSON.stringify(submission.profile),
         notes: JSON.stringify(submission.notes),
         origin: 'modelyard',
-
         dueAt: null,
         queuedAt,
       }))
       .sort((left, right) => compareText(left.id, right.id));
     const renewed = Object.keys(rows[0] ?? {}).map((column) => [column, sql.ref(`excluded.${column}`)] as const);
-    for (const batch of chunk(rows, ROWS_PER_STATEMENT)) {
-      await this.db
+    await inBatches(rows, (batch) =>
+      this.db
         .insertInto('ledger')
         .values(batch as Insertable<SubmissionTables['ledger']>[])
         .onConflict((conflict) =>
@@ -47,8 +46,8 @@ export class Backlog {
             .doUpdateSet({ ...Object.fromEntries(renewed), version: sql`ledger.version + 1` })
             .where('ledger.state', '=', 'refused'),
         )
-        .execute();
-    }
+        .execute(),
+    );
   }
 
   async get(id: string): Promise<OwnEntry | undefined> {
@@ -70,14 +69,14 @@ export class Backlog {
 
   /** Changes those of the entries that are in one of the states `from`. */
   async changeAll(ids: readonly string[], from: readonly EntryState[], change: EntryChange): Promise<void> {
-    for (const someIds of chunk(ids, ROWS_PER_STATEMENT)) {
-      await this.db
+    await inBatches(ids, (someIds) =>
+      this.db
         .updateTable('ledger')
         .set((row) => ({ dueAt: null, ...change, version: row('version', '+', 1) }))
         .where('id', 'in', someIds)
         .where('state', 'in', from)
-        .execute();
-    }
+        .execute(),
+    );
   }
 
   markSubmitted(task: FoundTask): Promise<void> {
@@ -86,19 +85,24 @@ export class Backlog {
 
   /** The best `limit` due entries of each kind that an account could be restricted to. */
   async candidates(now: string, recentSince: string, limit: number): Promise<Candidate[]> {
-    const isRecent = sql<number>`case when last_modified >= ${recentSince} then 1 else 0 end`;
-    const due = this.db
-      .selectFrom('ledger')
-      .select(['id', 'version', 'priority', 'score', 'queuedAt', 'position', 'requestedAccount', isRecent.as('recent')])
-      .select(
-        sql<number>`row_number() over (
-          partition by requested_account, ${isRecent} order by priority desc, score desc, queued_at, position
-        )`.as('place'),
-      )
-      .where('state', '=', 'waiting')
-      .where((row) => row.or([row('dueAt', 'is', null), row('dueAt', '<=', now)]));
-    const rows = await this.db.selectFrom(due.as('due')).selectAll().where('place', '<=', limit).execute();
-    return rows.map((row) => ({ ...row, isRecent: row.recent === 1 }) as Candidate);
+    const waiting = this.db.selectFrom('ledger').where('state', '=', 'waiting');
+    const candidates: Candidate[] = [];
+    for (const { requestedAccount } of await waiting.select('requestedAccount').distinct().execute()) {
+      const best = waiting
+        .select(['id', 'version', 'priority', 'score', 'queuedAt', 'position', 'requestedAccount'])
+        .where('requestedAccount', requestedAccount === null ? 'is' : '=', requestedAccount)
+        .where((row) => row.or([row('dueAt', 'is', null), row('dueAt', '<=', now)]))
+        .orderBy('priority', 'desc')
+        .orderBy('score', 'desc')
+        .orderBy('queuedAt')
+        .orderBy('position')
+        .limit(limit);
+      for (const isRecent of [true, false]) {
+        const rows = await best.where(sql`coalesce(last_modified, '')`, isRecent ? '>=' : '<', recentSince).execute();
+        candidates.push(...rows.map((row) => ({ ...row, isRecent }) as Candidate));
+      }
+    }
+    return candidates;
   }
 
   /** When the next entry that is backing off falls due. */

@@ -6,7 +6,7 @@ import { Sends } from './sends';
 import type { SubmissionDb } from './tables';
 import { WatchedTasks } from './watched-tasks';
 
-export { submissionMigration } from './tables';
+export { backlogOrderMigration, submissionMigration } from './tables';
 
 interface SubmissionQueries {
   ledger: Ledger;

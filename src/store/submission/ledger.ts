@@ -1,5 +1,6 @@
 import { type Insertable, sql } from 'kysely';
-import { chunk, compareText, groupBy } from '../../domain/collections';
+import { compareText, groupBy } from '../../domain/collections';
+import { sum } from '../../domain/numbers';
 import type { SubmissionContext } from '../../domain/submission-context';
 import {
   type Attempt,
@@ -12,7 +13,7 @@ import {
   type SubmissionState,
 } from '../../domain/submission/ledger';
 import type { TaskId } from '../../domain/task-id';
-import { ROWS_PER_STATEMENT } from '../connection';
+import { inBatches } from '../connection';
 import { adoptedEntryId, type SubmissionDb, type SubmissionTables, toEntry } from './tables';
 
 interface LedgerFilter {
@@ -58,16 +59,22 @@ export class Ledger {
     return new Map(
       entries.map(({ taskId, model, gpu, framework, taskType, profile, hub, cards, file }) => [
         taskId as TaskId,
-
         { modelId: model, targetGpu: gpu, framework, taskType, modelProfile: profile, hub, cards, file },
       ]),
     );
   }
 
-  async attemptsOf(entryIds: readonly string[]): Promise<Attempt[]> {
+  /** Those of the tasks that were made by other means and that we knew of before `time`, so they cannot be newer. */
+  async knownBefore(taskIds: readonly TaskId[], time: string): Promise<Set<TaskId | null>> {
+    const entries = await this.withAny('taskId', taskIds);
+    return new Set(
+      entries.filter(({ origin, queuedAt }) => origin !== 'modelyard' && queuedAt < time).map(({ taskId }) => taskId),
+    );
+  }
+
+  attemptsOf(entryIds: readonly string[]): Promise<Attempt[]> {
     const attempts = this.db.selectFrom('submissionAttempts').selectAll().orderBy('entryId').orderBy('number');
-    const batches = chunk(entryIds, ROWS_PER_STATEMENT).map((ids) => attempts.where('entryId', 'in', ids).execute());
-    return (await Promise.all(batches)).flat();
+    return inBatches(entryIds, (ids) => attempts.where('entryId', 'in', ids).execute());
   }
 
   /** Our own sends that created a task, or may have. */
@@ -126,9 +133,7 @@ export class Ledger {
     }
     // In key order, so that two PostgreSQL writers cannot deadlock.
     const ordered = [...rows.values()].sort((left, right) => compareText(left.id, right.id));
-    let added = 0;
-    for (const batch of chunk(ordered, ROWS_PER_STATEMENT)) added += await this.adoptRows(batch);
-    return added;
+    return sum(await inBatches(ordered, async (batch) => [await this.adoptRows(batch)]));
   }
 
   private async adoptRows(batch: Partial<SubmissionTables['ledger']>[]): Promise<number> {
@@ -162,8 +167,8 @@ export class Ledger {
 
   private async withAny(column: 'pairKey' | 'taskId', values: readonly string[]): Promise<LedgerEntry[]> {
     const entries = this.db.selectFrom('ledger').selectAll();
-    const batches = chunk(values, ROWS_PER_STATEMENT).map((some) => entries.where(column, 'in', some).execute());
-    return (await Promise.all(batches)).flatMap((rows) => rows.map((row) => toEntry(row))).sort(ownLast);
+    const rows = await inBatches(values, (some) => entries.where(column, 'in', some).execute());
+    return rows.map((row) => toEntry(row)).sort(ownLast);
   }
 }
 

@@ -118,3 +118,15 @@ export const submissionMigration: Migration = {
     await createAccountTables(db);
   },
 };
+
+/** The dispatcher reads the head of the backlog in this order every round, and must not sort all of it to do so. */
+export const backlogOrderMigration: Migration = {
+  async up(db: Kysely<unknown>): Promise<void> {
+    const order = ['state', 'requested_account', 'priority desc', 'score desc', 'queued_at', 'position'];
+    await db.schema
+      .createIndex('ledger_by_turn')
+      .on('ledger')
+      .columns([...order, 'last_modified', 'due_at'])
+      .execute();
+  },
+};

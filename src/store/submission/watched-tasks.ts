@@ -1,6 +1,5 @@
-import { chunk } from '../../domain/collections';
 import type { TaskId } from '../../domain/task-id';
-import { ROWS_PER_STATEMENT } from '../connection';
+import { inBatches } from '../connection';
 import type { SubmissionDb } from './tables';
 
 /** The tasks that each account's queue is expected to hold, so that we notice when they vanish. */
@@ -19,18 +18,18 @@ export class WatchedTasks {
   }
 
   async watch(account: string, taskIds: readonly TaskId[], awaitedUntil: string | null): Promise<void> {
-    for (const someIds of chunk(taskIds, ROWS_PER_STATEMENT)) {
-      await this.db
+    await inBatches(taskIds, (someIds) =>
+      this.db
         .insertInto('watchedTasks')
         .values(someIds.map((taskId) => ({ account, taskId, awaitedUntil })))
         .onConflict((conflict) => conflict.columns(['account', 'taskId']).doUpdateSet({ awaitedUntil }))
-        .execute();
-    }
+        .execute(),
+    );
   }
 
   async forget(account: string, taskIds: readonly TaskId[]): Promise<void> {
-    for (const someIds of chunk(taskIds, ROWS_PER_STATEMENT)) {
-      await this.db.deleteFrom('watchedTasks').where('account', '=', account).where('taskId', 'in', someIds).execute();
-    }
+    await inBatches(taskIds, (someIds) =>
+      this.db.deleteFrom('watchedTasks').where('account', '=', account).where('taskId', 'in', someIds).execute(),
+    );
   }
 }
