@@ -69,7 +69,7 @@ async function submit(load: Load) {
 export default async function (scale = 1): Promise<Measurement[]> {
   const size = { models: Math.ceil(1000 * scale), accounts: 12 * Math.ceil(scale) };
   const short = await submit({ ...size, gpus: 1, slotsPerAccount: 100 });
-  const long = await submit({ ...size, gpus: 10, slotsPerAccount: Math.ceil(60 * Math.min(1, scale)) });
+  const long = await submit({ ...size, accounts: 12, gpus: 10, slotsPerAccount: Math.ceil(60 * Math.min(1, scale)) });
   const perSecond = short.sent / short.seconds;
   const longest = Math.max(...long.lengths);
   return [

@@ -1,21 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander';
-
-export interface GlobalFlags {
-  config?: string;
-  json?: boolean;
-}
-
-export interface Outcome {
-  /** What --json prints. */
-  json: unknown;
-  /** What a person reads. */
-  text: () => string;
-  /** Exit 1: something failed or was refused. */
-  failed?: boolean;
-}
-
-/** Throw an InputError to exit 2, and any other error to exit 1. */
-export type Handler<Flags = object> = (args: string[], flags: Flags & GlobalFlags) => Promise<Outcome>;
+import type { GlobalFlags, Handler } from './handler';
 
 /** A command's action: loads the handler, runs it, prints its outcome and exits. */
 export function action<Flags>(load: () => Promise<Handler<Flags>>): (this: Command) => Promise<void> {

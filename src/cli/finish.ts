@@ -1,7 +1,7 @@
 import { failureTypeOf, INVALID_INPUT, messageOf } from '../domain/errors';
 import { redact } from '../runtime/secrets';
-import type { GlobalFlags, Outcome } from './command';
 import { exit, EXIT_FAILED, EXIT_USAGE } from './exit';
+import type { GlobalFlags, Outcome } from './handler';
 import { say } from './terminal';
 
 const printJson = (value: unknown): void => console.log(JSON.stringify(value, null, 2));

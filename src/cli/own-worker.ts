@@ -16,6 +16,8 @@ interface OwnWorker {
 }
 
 const MAX_RUNS_NAMED = 10;
+/** The SDK's name for running workflows on this thread. One of their own would load the SDK a second time. */
+const SAME_THREAD = { debugMode: true };
 
 async function nameUnfinishedRuns(client: Client): Promise<void> {
   const ids: string[] = [];
@@ -33,7 +35,7 @@ export async function withOwnWorker<Result>(
   // The command shows failures itself.
   installRuntime(createLogger('silent'));
   const services = await openServices(settings, credentials);
-  const worker = await startWorker(services, localTarget(server.address));
+  const worker = await startWorker(services, localTarget(server.address), SAME_THREAD);
   const client = new Client({ connection: worker.connection });
   const crashed = Promise.race([server.crashed, worker.ended.then(() => server.crashed)]);
   crashed.catch(() => undefined);

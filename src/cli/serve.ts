@@ -7,7 +7,7 @@ import { type EmbeddedServer, freePort } from '../runtime/temporal/embedded-serv
 import { findStateServer, tryStartStateServer } from '../runtime/temporal/state-server';
 import { configuredTarget, localTarget, type TemporalTarget } from '../runtime/temporal/target';
 import { connectClient } from './client-only';
-import type { GlobalFlags, Handler, Outcome } from './command';
+import type { GlobalFlags, Handler, Outcome } from './handler';
 import { runningTarget } from './open-session';
 import { runWorker } from './operations/run-worker';
 import { interrupted } from './signals';

@@ -1,7 +1,7 @@
 import { loadSettings } from '../runtime/settings/load';
 import type { Settings } from '../runtime/settings/schema';
 import { openStore, type Store } from '../store/store';
-import type { GlobalFlags } from './command';
+import type { GlobalFlags } from './handler';
 
 /** For commands that only read or edit the store, and so start no server. */
 export async function withStore<Result>(

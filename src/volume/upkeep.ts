@@ -17,7 +17,7 @@ import { allSnapshots, partialFolders, readMarker, type Snapshot } from './snaps
 import { type CheckOptions, checkFile, expectedFiles } from './survey';
 import { attemptsIn, removeIfEmpty } from './workspace';
 
-export interface SnapshotEntry {
+interface SnapshotEntry {
   path: string;
   layout: Layout;
   /** `subset`: staged without all its weights, or under repair. */

@@ -2,6 +2,7 @@ import {
   ApplicationFailure,
   defineQuery,
   proxyActivities,
+  proxyLocalActivities,
   setCurrentDetails,
   setHandler,
   upsertMemo,
@@ -21,8 +22,10 @@ export const STORE_ACTIVITY = {
   retry: { initialInterval: '500ms', maximumInterval: '10s', maximumAttempts: 10 },
 } as const;
 
-export const { identifyStore } = proxyActivities<DocumentActivities>({ ...STORE_ACTIVITY, startToCloseTimeout: '10s' });
+/** For local activities that only report the worker's own set-up. They spare each run a trip through the server. */
+export const SETTINGS_ACTIVITY = { startToCloseTimeout: '10s', retry: { maximumAttempts: 3 } } as const;
 
+export const { identifyStore } = proxyLocalActivities<DocumentActivities>(SETTINGS_ACTIVITY);
 const { saveReport } = proxyActivities<DocumentActivities>(STORE_ACTIVITY);
 
 const progressQuery = defineQuery<Progress>('progress');

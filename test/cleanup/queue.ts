@@ -3,7 +3,7 @@ import { checkpointFiles } from '../../src/sandbox/models';
 import { PLATFORM_PATHS } from '../../src/sandbox/platform';
 
 /** Has 64 GiB. */
-export const GPU = 'MetaX_c-500';
+const GPU = 'MetaX_c-500';
 export const { stop: STOP, page: PAGE } = PLATFORM_PATHS;
 
 export const task = (taskId, name, fields = {}) => ({

@@ -4,7 +4,7 @@ import type { PlanUnderReview } from '../../domain/cleanup/report';
 import { InputError, parseInput } from '../../domain/errors';
 import { AWAITING_APPROVAL, type Progress } from '../../domain/progress';
 import { loadSettings } from '../../runtime/settings/load';
-import type { Handler } from '../command';
+import type { Handler } from '../handler';
 import { withSession } from '../open-session';
 import type { Session } from '../session';
 import { say } from '../terminal';

@@ -1,7 +1,7 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { addBusyQueue } from '../../sandbox/busy-queue';
-import type { DemoAct } from './stage';
+import type { DemoAct } from './act';
 
 const TARGET = { framework: 'vllm', taskType: 'text-generation' };
 

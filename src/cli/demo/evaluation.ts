@@ -1,5 +1,5 @@
 import { exampleModels } from '../../sandbox/example-models';
-import type { DemoAct } from './stage';
+import type { DemoAct } from './act';
 
 export const evaluationAct: DemoAct = async (stage) => {
   const models = exampleModels();

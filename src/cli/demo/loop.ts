@@ -1,5 +1,5 @@
 import { languageModel } from '../../sandbox/models';
-import type { DemoAct } from './stage';
+import type { DemoAct } from './act';
 
 const GPU = ['--gpu', 'Biren_166m'];
 const LOG = "ValueError: Model architectures ['NovaForCausalLM'] are not supported for now.";

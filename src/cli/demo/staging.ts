@@ -1,6 +1,6 @@
 import { MIB } from '../../domain/numbers';
 import type { SandboxReply } from '../../sandbox/server';
-import type { DemoAct } from './stage';
+import type { DemoAct } from './act';
 
 const REPOSITORY = 'demo/Pocket-Chat-30M';
 const SHARDS = ['model-00001-of-00002.safetensors', 'model-00002-of-00002.safetensors'];

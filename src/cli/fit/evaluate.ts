@@ -11,8 +11,8 @@ import { isLocalPath, type RawSpec, specFileSchema, withoutSecrets } from '../..
 import { countOf } from '../../domain/numbers';
 import { loadSettings } from '../../runtime/settings/load';
 import { readUserData, readUserYaml } from '../../runtime/user-files';
-import type { Handler } from '../command';
 import { checkFlags } from '../flags';
+import type { Handler } from '../handler';
 import { withSession } from '../open-session';
 import { say } from '../terminal';
 import { readLocalModel } from './local-models';

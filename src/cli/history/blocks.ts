@@ -8,7 +8,7 @@ import { instantMs, isoTime } from '../../domain/time';
 import { gpuFinder } from '../../runtime/gpu-names';
 import type { Settings } from '../../runtime/settings/schema';
 import { readUserData } from '../../runtime/user-files';
-import type { Handler, Outcome } from '../command';
+import type { Handler, Outcome } from '../handler';
 import { withStore } from '../with-store';
 import { blocksTable } from './report-text';
 

@@ -5,7 +5,7 @@ import { type Attempt, type LedgerEntry, publicState } from '../../domain/submis
 import { parseTaskId } from '../../domain/task-id';
 import { isoTime } from '../../domain/time';
 import { readStories, type Story } from '../../store/history/story';
-import type { Handler } from '../command';
+import type { Handler } from '../handler';
 import { paint, plain } from '../terminal';
 import { withStore } from '../with-store';
 import { blockOrigin, blockStanding, causeInWords, minuteOf, stopReasonInWords } from './wording';

@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { InputError } from '../../domain/errors';
 import { takeInLedger, takeInTasks } from '../../store/history/intake';
-import type { Handler } from '../command';
 import { checkFlags } from '../flags';
+import type { Handler } from '../handler';
 import { say, table } from '../terminal';
 import { withStore } from '../with-store';
 import { readLegacyFile } from './legacy-files';

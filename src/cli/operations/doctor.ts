@@ -14,7 +14,7 @@ import { loadSettings, settingsPath } from '../../runtime/settings/load';
 import type { Settings } from '../../runtime/settings/schema';
 import { openStore } from '../../store/store';
 import { defaultRoot, namedRoots } from '../../volume/roots';
-import type { Handler } from '../command';
+import type { Handler } from '../handler';
 import { paint, plain } from '../terminal';
 import { type Check, check, failed, type Finding, ok, warning } from './checks';
 import { checkTemporal } from './temporal-checks';

@@ -1,6 +1,6 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
-import type { Handler } from '../command';
+import type { Handler } from '../handler';
 import { plain } from '../terminal';
 
 /** A line that starts with "## " explains. Every other comment is a setting, and works once its "# " is removed. */

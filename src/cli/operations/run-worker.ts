@@ -1,6 +1,6 @@
 import { InputError } from '../../domain/errors';
 import { createLogger, type Logger } from '../../runtime/logger';
-import { type Credentials, readCredentials } from '../../runtime/settings/credentials';
+import { readCredentials } from '../../runtime/settings/credentials';
 import type { Settings } from '../../runtime/settings/schema';
 import { freePort } from '../../runtime/temporal/embedded-server';
 import type { TemporalTarget } from '../../runtime/temporal/target';
@@ -15,8 +15,6 @@ interface WorkerRun {
   settings: Settings;
   target: TemporalTarget;
   logLevel: string;
-  /** Default: those of the settings and the environment. */
-  credentials?: Credentials;
 }
 
 /** A worker may start while its server restarts or its host is busy, and nobody is waiting at a prompt. */
@@ -39,7 +37,7 @@ export async function runWorker(run: WorkerRun, work: () => Promise<void>): Prom
   const { taskQueue } = settings;
   const { listen } = settings.worker;
   const log = createLogger(run.logLevel);
-  const credentials = run.credentials ?? (await readCredentials(settings));
+  const credentials = await readCredentials(settings);
   const webhookUrl = await readWebhookUrl(settings);
   const exporterAddress = listen ? `127.0.0.1:${await freePort()}` : undefined;
   installRuntime(log, exporterAddress);

@@ -3,7 +3,7 @@ import { checkSchedules } from '../../runtime/settings/check-schedules';
 import { loadSettings, settingsPath } from '../../runtime/settings/load';
 import type { Settings } from '../../runtime/settings/schema';
 import { Schedules, type ScheduleState } from '../../runtime/temporal/schedules';
-import type { Handler } from '../command';
+import type { Handler } from '../handler';
 import { runningTarget } from '../open-session';
 import { type Cell, say, table } from '../terminal';
 import { connectNamespace } from './connect';

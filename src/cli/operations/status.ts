@@ -12,7 +12,7 @@ import { recentRuns } from '../../runtime/temporal/runs';
 import { tryStartStateServer } from '../../runtime/temporal/state-server';
 import { localTarget } from '../../runtime/temporal/target';
 import { pollingWorkers } from '../client-only';
-import type { Handler } from '../command';
+import type { Handler } from '../handler';
 import { runningTarget } from '../open-session';
 import { say } from '../terminal';
 import { withStore } from '../with-store';

@@ -7,8 +7,8 @@ import { type StageInput, stageInputSchema, type StageReport, type StageResult }
 import { loadSettings } from '../../runtime/settings/load';
 import type { Settings } from '../../runtime/settings/schema';
 import { readUserData } from '../../runtime/user-files';
-import type { Handler } from '../command';
 import { checkFlags } from '../flags';
+import type { Handler } from '../handler';
 import { withSession } from '../open-session';
 import { paint, plain, say, table } from '../terminal';
 

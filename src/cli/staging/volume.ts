@@ -10,7 +10,7 @@ import { readCuratedProfiles } from '../../volume/manifests';
 import { Meter } from '../../volume/meter';
 import { defaultRoot, namedRoots } from '../../volume/roots';
 import { findLeftovers, findSnapshots, removeLeftover, type Verdict, verifySnapshot } from '../../volume/upkeep';
-import type { GlobalFlags, Handler } from '../command';
+import type { GlobalFlags, Handler } from '../handler';
 import { withSession } from '../open-session';
 import { progressView } from '../progress-view';
 import { type Cell, plain, table } from '../terminal';

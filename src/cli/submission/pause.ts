@@ -2,7 +2,7 @@ import { InputError } from '../../domain/errors';
 import { ALL_ACCOUNTS, describePause } from '../../domain/submission/ledger';
 import type { Settings } from '../../runtime/settings/schema';
 import type { Store } from '../../store/store';
-import type { Handler, Outcome } from '../command';
+import type { Handler, Outcome } from '../handler';
 import { runningTarget } from '../open-session';
 import { plain } from '../terminal';
 import { withStore } from '../with-store';

@@ -13,7 +13,7 @@ import {
 } from '../../domain/submission/ledger';
 import { taskIdSchema } from '../../domain/task-id';
 import type { Store } from '../../store/store';
-import type { Handler, Outcome } from '../command';
+import type { Handler, Outcome } from '../handler';
 import { say } from '../terminal';
 import { withStore } from '../with-store';
 import { describeItems } from './view';

@@ -24,7 +24,7 @@ export interface AccountLimits {
   threshold: number;
 }
 
-export interface SurveyedAccount extends AccountLimits {
+interface SurveyedAccount extends AccountLimits {
   index: number;
   name: string;
   /** With any, the account's tasks are only a part of its queue. */

@@ -5,14 +5,14 @@ import { bareName, type Refusal } from './failure-log';
 import type { Candidate } from './report';
 
 /** A finished task whose GPU, framework and task type are all known. */
-export interface Trial extends Candidate {
+interface Trial extends Candidate {
   taskId: string;
   modelId: string;
   /** Absent: the model's hub could not be asked this time. */
   profile?: ModelProfile;
 }
 
-export interface RefusedTrial extends Trial {
+interface RefusedTrial extends Trial {
   refusal: Refusal;
   excerpt?: string;
   /** When we read its log. Lifetimes run on our clock, since the platform's zone is a guess. */

@@ -45,7 +45,7 @@ const configSchema = z
   .catch({});
 
 /** The text whose sha256 is a generated profile's digest. */
-export const digestedText = (profile: object): string =>
+const digestedText = (profile: object): string =>
   canonicalJson(Object.fromEntries(Object.entries(profile).filter(([field]) => DIGESTED_FIELDS.includes(field))));
 
 interface ModelFacts extends Pinned {

@@ -18,7 +18,7 @@ export interface SandboxHubOptions extends Partial<SandboxHubSettings> {
   ports?: Partial<Record<ServerName, number>>;
 }
 
-export interface AddedModel {
+interface AddedModel {
   commit: string;
   /** The bytes that the hubs serve for a file, held in memory. */
   contentOf: (path: string) => Buffer;

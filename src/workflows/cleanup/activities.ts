@@ -1,6 +1,6 @@
-import { ActivityCancellationType, proxyActivities } from '@temporalio/workflow';
+import { ActivityCancellationType, proxyActivities, proxyLocalActivities } from '@temporalio/workflow';
 import type { CleanupActivities } from '../../activities/cleanup';
-import { STORE_ACTIVITY } from '../run';
+import { SETTINGS_ACTIVITY, STORE_ACTIVITY } from '../run';
 
 // These activities give up on a failing service by themselves, after three attempts, and go on without its facts.
 // The further attempts are for rate limits and lost workers.
@@ -9,8 +9,9 @@ const SERVICE_ACTIVITY = {
   retry: { initialInterval: '500ms', maximumInterval: '30s', maximumAttempts: 12 },
 } as const;
 
-export const { readCleanupPolicy, writePlan, readPlanForReview, writeCleanupReport } =
-  proxyActivities<CleanupActivities>(STORE_ACTIVITY);
+export const { readCleanupPolicy } = proxyLocalActivities<CleanupActivities>(SETTINGS_ACTIVITY);
+
+export const { writePlan, readPlanForReview, writeCleanupReport } = proxyActivities<CleanupActivities>(STORE_ACTIVITY);
 
 export const { listQueues, recheckQueues } = proxyActivities<CleanupActivities>({
   ...SERVICE_ACTIVITY,

@@ -1,11 +1,12 @@
-import { isCancellation, proxyActivities } from '@temporalio/workflow';
+import { isCancellation, proxyActivities, proxyLocalActivities } from '@temporalio/workflow';
 import type { HistoryActivities } from '../../activities/history';
 import { messageOf } from '../../domain/errors';
-import { type SyncInput, syncInputSchema, type SyncResult } from '../../domain/history/sync';
+import { type SyncInput, syncInputSchema, type SyncReport, type SyncResult } from '../../domain/history/sync';
 import { sum } from '../../domain/numbers';
-import { beginRun, publishReport, setProgress, STORE_ACTIVITY } from '../run';
+import { beginRun, publishReport, setProgress, SETTINGS_ACTIVITY, STORE_ACTIVITY } from '../run';
 
-const { readSyncSettings, finishSync } = proxyActivities<HistoryActivities>(STORE_ACTIVITY);
+const { readSyncSettings } = proxyLocalActivities<HistoryActivities>(SETTINGS_ACTIVITY);
+const { finishSync } = proxyActivities<HistoryActivities>(STORE_ACTIVITY);
 const longActivities = (maximumAttempts: number) =>
   proxyActivities<HistoryActivities>({
     startToCloseTimeout: '2 hours',
@@ -46,7 +47,7 @@ export async function syncHistory(input?: SyncInput): Promise<SyncResult> {
   const totals = await finishSync({ limit, startedMs });
   const total = (key: 'added' | 'updated' | 'adopted'): number => sum(accounts.map((account) => account[key]));
   setProgress({ stage: 'done' });
-  return publishReport('history-sync', {
+  return publishReport<SyncReport>('history-sync', {
     accounts,
     added: total('added'),
     updated: total('updated'),

@@ -4,6 +4,7 @@ import {
   ApplicationFailure,
   defineSignal,
   proxyActivities,
+  proxyLocalActivities,
   TimeoutFailure,
   workflowInfo,
 } from '@temporalio/workflow';
@@ -13,7 +14,7 @@ import { durationMs } from '../../domain/duration';
 import type { Progress } from '../../domain/progress';
 import { PROGRESS_SIGNAL } from '../../domain/staging/request';
 import { volumeQueue } from '../../domain/staging/settings';
-import { STORE_ACTIVITY } from '../run';
+import { SETTINGS_ACTIVITY, STORE_ACTIVITY } from '../run';
 
 export const VOLUME_NOT_SERVED = 'volume_not_served';
 /** Once a volume has answered, its worker gets this long to come back from a restart. */
@@ -21,7 +22,7 @@ const RESTART_TIMEOUT_MS = 600_000;
 
 export const progressSignal = defineSignal<[{ snapshotId: string; progress: Progress }]>(PROGRESS_SIGNAL);
 
-const { readVolumeTimeout } = proxyActivities<StagingActivities>(STORE_ACTIVITY);
+const { readVolumeTimeout } = proxyLocalActivities<StagingActivities>(SETTINGS_ACTIVITY);
 
 export interface Volume extends Pick<VolumeActivities, 'resolveModel' | 'fetchSnapshot'> {
   root: string;

@@ -1,14 +1,7 @@
-import type { SandboxHubs } from '../../sandbox/hubs';
-import type { SandboxPlatform } from '../../sandbox/platform';
+import type { Simulation } from './simulation';
 
 /** What each act of the demo has to work with. A server and a worker are already up. */
-export interface DemoStage {
-  /** Has one account, `main`, with the token `token`. */
-  platform: SandboxPlatform;
-  token: string;
-  hubs: SandboxHubs;
-  /** The folder that commands run in. */
-  folder: string;
+export interface DemoStage extends Simulation {
   /** A heading and a sentence for the viewer. */
   narrate(title: string, sentence: string): void;
   /** Shows `modelyard ...` and runs it as a user would. Throws unless it exits with `expectedCode`. */

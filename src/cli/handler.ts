@@ -1,0 +1,16 @@
+export interface GlobalFlags {
+  config?: string;
+  json?: boolean;
+}
+
+export interface Outcome {
+  /** What --json prints. */
+  json: unknown;
+  /** What a person reads. */
+  text: () => string;
+  /** Exit 1: something failed or was refused. */
+  failed?: boolean;
+}
+
+/** Throw an InputError to exit 2, and any other error to exit 1. */
+export type Handler<Flags = object> = (args: string[], flags: Flags & GlobalFlags) => Promise<Outcome>;
