@@ -7,7 +7,7 @@ import { promisify } from 'node:util';
 import which from 'which';
 import { formatBytes, GIB, MIB } from '../src/domain/numbers';
 import { type SandboxFile, type SandboxHubs, startSandboxHubs } from '../src/sandbox/hubs';
-import { folderWith, inSeconds, type Measurement, timeCommand, type TimedRun } from './support';
+import { folderWith, inSeconds, type Measurement, median, secondsOf, timeCommand, type TimedRun } from './support';
 
 const LINK = { bytesPerSecond: 25_000_000, latencyMs: 30 };
 const CONFIG = { path: 'config.json', content: '{"architectures":["Qwen3ForCausalLM"]}' };
@@ -15,14 +15,7 @@ const TARGET_RATIO = 0.8;
 const MAX_RSS_MIB = 400;
 const SMALL_FILES = 300;
 
-const median = (values: number[]): number => [...values].sort((a, b) => a - b)[values.length >> 1] ?? NaN;
 const rateOf = (bytes: number, seconds: number): string => `${Math.round(bytes / seconds / 1e6)} MB/s`;
-
-async function secondsOf(work: () => unknown): Promise<number> {
-  const startedMs = performance.now();
-  await work();
-  return (performance.now() - startedMs) / 1000;
-}
 
 async function timeStage(hubs: SandboxHubs, repository: string): Promise<TimedRun> {
   const folder = folderWith({ hubs: { huggingface: { endpoint: hubs.huggingface.url } }, staging: { minFreeGiB: 0 } });

@@ -74,3 +74,11 @@ export async function timeCommand(folder: string, args: string[], env: Record<st
 }
 
 export const inSeconds = (seconds: number): string => `${seconds.toFixed(2)} s`;
+
+export const median = (values: number[]): number => [...values].sort((a, b) => a - b)[values.length >> 1] ?? NaN;
+
+export async function secondsOf(work: () => unknown): Promise<number> {
+  const startedMs = performance.now();
+  await work();
+  return (performance.now() - startedMs) / 1000;
+}
