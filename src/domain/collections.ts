@@ -12,6 +12,19 @@ export function groupBy<T, Key>(values: Iterable<T>, keyOf: (value: T) => Key): 
   return groups;
 }
 
+export function countBy<T>(
+  values: readonly T[],
+  keyOf: (value: T) => string,
+  weightOf: (value: T) => number = () => 1,
+): Record<string, number> {
+  const counts = new Map<string, number>();
+  for (const value of values) {
+    const key = keyOf(value);
+    counts.set(key, (counts.get(key) ?? 0) + weightOf(value));
+  }
+  return Object.fromEntries(counts);
+}
+
 export function chunk<T>(values: readonly T[], size: number): T[][] {
   return Array.from({ length: Math.ceil(values.length / size) }, (_, at) => values.slice(at * size, (at + 1) * size));
 }

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { compareText, distinct, groupBy } from './collections';
 import { MIB, sum } from './numbers';
+import { pathMatcher } from './patterns';
 
 export const MAX_CONFIG_BYTES = 8 * MIB;
 export const MAX_INDEX_BYTES = 64 * MIB;
@@ -49,6 +50,32 @@ export function ggufSets<File extends ListedFile>(listing: readonly File[]): Wei
   return [...groupBy(models, ({ path }) => path.replace(GGUF_PART, '/$1')).values()]
     .filter((files) => files.length === Number(GGUF_PART.exec(files[0]?.path ?? '')?.[1] ?? 1))
     .map((files) => ({ format: 'gguf', files }));
+}
+
+/** Every part that one part's name implies, as `a-00001-of-00002.gguf` does. */
+export function partsImpliedBy(path: string): string[] {
+  const [, before, count = '0', after] = /^(.*-)\d{5}-of-(\d{5})(\.\w+)$/.exec(path) ?? [];
+  return Array.from(
+    { length: Number(count) },
+    (_, at) => `${before}${String(at + 1).padStart(5, '0')}-of-${count}${after}`,
+  );
+}
+
+/** Whether `name` is a whole word of the path: `Q4_K` does not name `Q4_K_M`, nor `F16` `BF16`. */
+export const namesQuantisation = (path: string, name: string): boolean =>
+  new RegExp(`(^|[/._-])${name.replace(/\W/g, '\\$&')}($|[/.-])`, 'i').test(path);
+
+/** The sets that `wanted` names: as a path, else as a file's name, else as a pattern, else as a quantisation. */
+export function setsNamed<Set extends { files: readonly ListedFile[] }>(sets: readonly Set[], wanted: string): Set[] {
+  const matchesPattern = pathMatcher([wanted, `*/${wanted}`].map((pattern) => pattern.toLowerCase()));
+  const tests = [
+    (path: string) => path === wanted,
+    (path: string) => path.endsWith(`/${wanted}`),
+    (path: string) => matchesPattern(path.toLowerCase()),
+    (path: string) => namesQuantisation(path, wanted),
+  ];
+  const found = tests.map((test) => sets.filter(({ files }) => files.some(({ path }) => test(path))));
+  return found.find(({ length }) => length > 0) ?? [];
 }
 
 const indexSchema = z.object({ weight_map: z.record(z.string(), z.string()) });

@@ -79,7 +79,7 @@ const DIALECT: Dialect = {
 };
 
 /** Only the query is taken: a mirror passes on links that name the upstream host. */
-function nextPageQuery(linkHeader = ''): string | undefined {
+export function nextPageQuery(linkHeader = ''): string | undefined {
   for (const [, target = '', parameters = ''] of linkHeader.matchAll(/<([^<>]*)>([^<]*)/g)) {
     const [, quoted, bare] = /;\s*rel\s*=\s*(?:"([^"]*)"|([^\s;,]*))/i.exec(parameters) ?? [];
     if ((quoted ?? bare)?.toLowerCase().split(' ').includes('next')) return /\?[^#]*/.exec(target)?.[0] ?? '';

@@ -39,7 +39,10 @@ const DEFAULT_TIMEOUT_MS = 30_000;
 const DEFAULT_MAX_BYTES = 16 * MIB;
 const NEVER_CONNECTED = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|ERR_TLS_|UNABLE_TO_)|CERT/;
 
-function pacingOf(headers: Record<string, string | undefined>): { retryAfterMs?: number; requestsLeft?: number } {
+export function pacingOf(headers: Record<string, string | undefined>): {
+  retryAfterMs?: number;
+  requestsLeft?: number;
+} {
   const [, left, resetSeconds] = /\br=(\d+)\s*;\s*t=(\d+)/.exec(headers.ratelimit ?? '') ?? [];
   if (left === '0') return { requestsLeft: 0, retryAfterMs: (Number(resetSeconds) + 1) * 1000 };
   const retryAfter = headers['retry-after'] ?? '';

@@ -15,6 +15,7 @@ export function redact(text: string): string {
   return (
     withoutTokens
       // A database's password is often written raw, with / and @ in it.
+      .replace(/([?&](?:ssl)?password=)[^\s&]*/g, '$1')
       .replace(/(postgres(?:ql)?:\/\/)\S{1,1024}@/g, '$1')
       .replace(/(:\/\/)[^\s/@]{1,512}@/g, '$1')
       .replace(/(:\/\/[^\s?"'<>]{1,2048})\?[^\s"'<>]*/g, '$1')

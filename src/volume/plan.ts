@@ -1,10 +1,10 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pythonJsonIn } from '../domain/json';
+import { pathMatcher } from '../domain/patterns';
 import type { Choice, Pinned } from '../domain/staging/choice';
 import type { MarkedFile } from '../domain/staging/marker';
 import { refuseUnsafePaths } from '../domain/staging/paths';
-import { pathMatcher } from '../domain/staging/patterns';
 import { Refusal } from '../domain/staging/refusal';
 import { indexToRead, type Selection, selectFiles, supportFiles } from '../domain/staging/selection';
 import { indexedPaths, MAX_INDEX_BYTES } from '../domain/weights';

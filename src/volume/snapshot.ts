@@ -2,16 +2,10 @@ import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
 import type { Choice, Pinned } from '../domain/staging/choice';
-import {
-  holdsLoadableModel,
-  type Marker,
-  markerSchema,
-  partsImpliedBy,
-  vouchesForUnlisted,
-} from '../domain/staging/marker';
+import { holdsLoadableModel, type Marker, markerSchema, vouchesForUnlisted } from '../domain/staging/marker';
 import { COMMIT, MARKER_NAME, SUBSET_MARKER_NAME } from '../domain/staging/paths';
 import type { Layout } from '../domain/staging/request';
-import { indexedPaths } from '../domain/weights';
+import { indexedPaths, partsImpliedBy } from '../domain/weights';
 import { filesUnder, namesIn, readJson, statOf, syncPath, writeJson } from './files';
 import { sha256 } from './hashing';
 

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import type { Pinned } from '../domain/staging/choice';
-import { isOfPython, type MarkedFile, type Marker, partsImpliedBy } from '../domain/staging/marker';
+import { isOfPython, type MarkedFile, type Marker } from '../domain/staging/marker';
+import { partsImpliedBy } from '../domain/weights';
 import { filesUnder, statOf } from './files';
 import { hashFile } from './hashing';
 import { blobPath } from './hf-cache';

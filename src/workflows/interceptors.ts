@@ -13,8 +13,9 @@ import { STORE_ID_HEADER } from '../domain/store-id';
 let storeHeader: Headers = {};
 let registered: SearchAttribute[] = [];
 
+/** A run that continues another keeps that one's store, whichever worker it begins on. */
 export function carryStoreId(storeId: string): void {
-  storeHeader = { [STORE_ID_HEADER]: defaultPayloadConverter.toPayload(storeId) };
+  storeHeader = { [STORE_ID_HEADER]: defaultPayloadConverter.toPayload(storeId), ...storeHeader };
 }
 
 function attributesOf(input: Labelled = {}): SearchAttributePair[] {

@@ -6,7 +6,8 @@ import { copyOfBuild, SAFEGUARDS } from './safeguards';
 import { nameOf, scheduleFor } from './schedule';
 import { runSeed } from './seed';
 
-const SEEDS_PER_SAFEGUARD = 3;
+/** A fault aimed at a recheck may hit another run's listing instead, so one seed is not always enough. */
+const SEEDS_PER_SAFEGUARD = 8;
 
 function wholeNumber(text) {
   if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError('Expected a whole number from 1.');

@@ -1,5 +1,6 @@
 import { GIB } from '../../src/domain/numbers';
 import { checkpointFiles, quantisedFiles } from '../../src/sandbox/models';
+import { watchConcurrency } from '../support/concurrency';
 import { startYard } from '../support/yard';
 import { addModel, fill, idsOf, mambaBlock, onVllm, PAGE, requestsTo, task } from './queue';
 
@@ -136,28 +137,19 @@ describe('cached facts', () => {
 });
 
 describe('reads of the hub', () => {
-  function watchConcurrency(allowed) {
-    const seen = { now: 0, most: 0, refused: 0 };
-    const answer = async (serve) => {
-      if (seen.now >= allowed) return ((seen.refused += 1), { status: 429 });
-      seen.most = Math.max(seen.most, (seen.now += 1));
-      await new Promise((resolve) => setTimeout(resolve, allowed < 24 ? 20 : 400));
-      seen.now -= 1;
-      return serve();
-    };
-    yard.hubs.modelscope.addFault({ answer });
+  function watchEighty(options) {
     queueModels(Object.fromEntries(Array.from({ length: 80 }, (_, at) => [`m${at}`, checkpointFiles(1)])));
-    return seen;
+    return watchConcurrency(yard.hubs.modelscope, options);
   }
 
   test('go 24 at a time', async () => {
-    const seen = watchConcurrency(Infinity);
+    const seen = watchEighty({ expected: 24 });
     await preview();
     expect(seen.most).toBe(24);
   });
 
   test('narrow when the host answers 429, and still get every fact', async () => {
-    const seen = watchConcurrency(4);
+    const seen = watchEighty({ limit: 4 });
     expect(await preview()).toMatchObject({ repositorySizesComplete: 80, repositorySizeErrors: {} });
     expect(seen.refused).toBeLessThan(60);
   });

@@ -1,9 +1,11 @@
 import fc from 'fast-check';
 import { applyAgeRule, rankQueues } from '../../src/domain/cleanup/age-rule';
+import { applyArchitectureRule } from '../../src/domain/cleanup/architecture-rule';
 import { REASONS } from '../../src/domain/cleanup/candidate';
 import { judgeMemory } from '../../src/domain/cleanup/memory-rule';
 import { recheckPhase } from '../../src/domain/cleanup/recheck';
 import { cleanupSettingsSchema } from '../../src/domain/cleanup/settings';
+import { modelKey } from '../../src/domain/cleanup/survey';
 import { DAY_MS } from '../../src/domain/duration';
 import { GIB } from '../../src/domain/numbers';
 import { task } from './queue';
@@ -91,4 +93,58 @@ test('a recheck sorts every candidate once, and keeps only those that are still 
       }
     }),
   );
+});
+
+describe('the rules that spare running tasks', () => {
+  const nowMs = 100 * DAY_MS;
+  const FRAMEWORKS = ['vllm', 'sglang'];
+  const maybe = (...values) => fc.constantFrom(undefined, ...values);
+  const rows = fc.array(
+    fc.record({
+      status: fc.constantFrom('waiting', 'running'),
+      framework: maybe(...FRAMEWORKS),
+      taskType: maybe('chat'),
+      modelType: maybe('a', 'b'),
+      lastModifiedMs: maybe(1, nowMs),
+    }),
+    { maxLength: 12 },
+  );
+  const surveyOf = (fields, { threshold = 0, blocks = [] }) => ({
+    ...{ nowMs, blocks, policy: { recentModelDays: 7 }, accounts: [{ index: 1, threshold, listingErrors: [] }] },
+    tasks: fields.map((own, at) => task(String(at + 1), `m${at}`, { ...own, accountIndex: 1, hub: 'modelscope' })),
+  });
+  const factsOf = ({ tasks }) => new Map(tasks.map((own) => [modelKey(own), own]));
+  const stoppedOf = ({ tasks }, { candidates }) => candidates.map(({ taskId }) => tasks[taskId - 1]);
+
+  test('age stops only waiting tasks past the threshold whose model is known to be old', () => {
+    fc.assert(
+      fc.property(rows, fc.nat(8), (fields, threshold) => {
+        const survey = surveyOf(fields, { threshold });
+        const stopped = stoppedOf(survey, applyAgeRule(survey, rankQueues(survey, []), factsOf(survey)));
+        expect(stopped).toEqual(
+          survey.tasks.slice(threshold).filter((own) => own.status === 'waiting' && own.lastModifiedMs === 1),
+        );
+      }),
+    );
+  });
+
+  test('architecture stops only waiting tasks for which every framework they may have is blocked', () => {
+    const block = fc.record({ framework: fc.constantFrom(...FRAMEWORKS), modelType: fc.constantFrom('a', 'b') });
+    fc.assert(
+      fc.property(rows, fc.array(block, { maxLength: 4 }), fc.subarray(FRAMEWORKS), (fields, blocked, offered) => {
+        const blocks = blocked.map(({ framework, modelType }) => ({
+          ...{ targetGpu: 'MetaX_c-500', framework, taskType: 'chat' },
+          architectureSignature: `model_type:${modelType}`,
+        }));
+        const survey = surveyOf(fields, { blocks });
+        const facts = { profiles: factsOf(survey), catalogs: new Map([['metax_c-500|chat', offered]]) };
+        const isDoomed = ({ status, taskType, framework, modelType }) => {
+          const possible = framework ? [framework] : offered;
+          const isBlocked = (name) => blocked.some((one) => one.framework === name && one.modelType === modelType);
+          return status === 'waiting' && taskType && possible.length > 0 && possible.every(isBlocked);
+        };
+        expect(stoppedOf(survey, applyArchitectureRule(survey, facts))).toEqual(survey.tasks.filter(isDoomed));
+      }),
+    );
+  });
 });

@@ -29,9 +29,8 @@ function write(path, content, sizeBytes) {
   if (sizeBytes) truncateSync(join(yard.folder, path), sizeBytes);
 }
 
-test('with a server of its own, a no exits 0 and shows the bar and what would work', async () => {
-  const args = ['evaluate', 'demo/Qwen3-8B', '--gpu-memory', '23.58', '--max-model-len', '40960'];
-  const { code, stdout } = await runCli(yard, args);
+test('a no exits 0 and shows the bar and what would work', async () => {
+  const { code, stdout } = await evaluate('demo/Qwen3-8B', '--gpu-memory', '23.58', '--max-model-len', '40960');
   expect(code).toBe(0);
   expect(stdout).toContain('demo/Qwen3-8B on 23.58 GiB: no (vLLM, 1 card, 40,960 tokens)');
   expect(stdout).toMatch(/█+▓+▒*│▒+ {2}23.4 GiB of 21.2 GiB usable/);

@@ -109,8 +109,25 @@ describe('the weights of a checkpoint', () => {
     expect((await withHeader(safetensorsHeader('BF16', 30 * GIB))).precision).toBe('16-bit');
   });
 
+  test('a header that is longer than the sample is judged by its whole entries', async () => {
+    const tensor = (at) => [`layer.${at}`, { dtype: 'F32', shape: [1], data_offsets: [at * 4, at * 4 + 4] }];
+    const json = Buffer.from(JSON.stringify(Object.fromEntries(Array.from({ length: 10_000 }, (_, at) => tensor(at)))));
+    const length = Buffer.alloc(8);
+    length.writeUInt32LE(json.length);
+    expect((await withHeader(Buffer.concat([length, json]))).precision).toBe('32-bit');
+  });
+
   test('a truncated header is unknown', async () => {
     expectUnknown(await withHeader(safetensorsHeader('F32', 30 * GIB).subarray(0, 60)), /truncated/);
+  });
+
+  test('a header that is cut or damaged at any byte never throws, and never halves the weights by mistake', async () => {
+    const head = safetensorsHeader('BF16', 30 * GIB);
+    const spoilt = fc.asyncProperty(fc.nat(head.length - 1), fc.option(fc.nat(255)), async (at, byte) => {
+      const facts = await withHeader(byte === null ? head.subarray(0, at) : Buffer.from(head).fill(byte, at, at + 1));
+      expect(modelFactsSchema.parse(facts).precision).not.toBe('32-bit');
+    });
+    await fc.assert(spoilt, { seed: 4, numRuns: 500 });
   });
 
   test('a header that cannot be fetched leaves the weights at their stored size, with a warning', async () => {
@@ -140,6 +157,7 @@ describe('GGUF', () => {
     [undefined, 'm-Q4_K_M.gguf', 4.5],
     ['m-Q8_0.gguf', 'm-Q8_0.gguf', 8],
     ['q8_0', 'm-Q8_0.gguf', 8],
+    ['M-q8_0.GGUF', 'm-Q8_0.gguf', 8],
     ['*bf16*.gguf', 'BF16/m-BF16-00001-of-00002.gguf', 15],
     ['m-BF16-00002-of-00002.gguf', 'BF16/m-BF16-00001-of-00002.gguf', 15],
   ])('asking for %s loads %s', async (wanted, chosen, sizeGiB) => {

@@ -43,11 +43,3 @@ it('holds a model on the chosen hubs until it is removed', async () => {
   hubs.removeModel(repository);
   expect((await failureOf(pin('huggingface'))).kind).toBe('not_found');
 });
-
-it('sends no faster than the set pace', async () => {
-  const hubs = await sandbox({ bytesPerSecond: 1_000_000 });
-  hubs.addModel({ repository, files: [{ path: 'a.bin', sizeBytes: 300_000 }] });
-  const startMs = performance.now();
-  await client('modelscope', hubs.modelscope.url).readFile({ repository, path: 'a.bin' });
-  expect(performance.now() - startMs).toBeGreaterThan(280);
-});

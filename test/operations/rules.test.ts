@@ -43,7 +43,7 @@ test('a run that completed has failed if a part of its result says so', () => {
   expect(failureIn({ failure: 'too many stops' })).toBe('too many stops');
   expect(failureIn({ errors: [{ error: 'token refused' }] })).toBe('token refused');
   expect(failureIn({ failure: null, accountNames: ['a', 'b'], listingErrors: { 2: ['401'] } })).toBe('account b: 401');
-  expect(failureIn({ items: [{ model: 'a/b', state: 'failed', reason: 'bad' }] })).toBe('a/b: bad');
+  expect(failureIn({ counts: { submitted: 5, failed: 2 } })).toBe('2 submissions failed');
   expect(failureIn({ failure: null, errors: [], results: [{ reference: 'a/b' }] })).toBeUndefined();
 });
 

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { messageOf } from '../../src/domain/errors';
 import { SEARCH_ATTRIBUTES } from '../../src/domain/operations/labels';
 import { localTarget } from '../../src/runtime/temporal/target';
 import { startWorker } from '../../src/worker';
@@ -47,8 +48,7 @@ test.each([
   ['stopAccountTasks', {}, 'only cleanupQueue starts this workflow'],
   ['cleanupQeue', {}, 'there is no cleanupQeue; start cleanupQueue'],
 ])('%s with %j fails at once and names the mistake', async (type, input, message) => {
-  const { closeEvent } = await execute(type, input);
-  expect(JSON.stringify(closeEvent)).toContain(message);
+  expect(await yard.run(type, input).catch(messageOf)).toContain(message);
 });
 
 test('a plan under review is read and approved with the stock CLI', async () => {

@@ -1,24 +1,20 @@
+import { randomUUID } from 'node:crypto';
+import { connectClient, pollingWorkers } from '../../src/cli/client-only';
 import { freePort } from '../../src/runtime/temporal/embedded-server';
+import { localTarget } from '../../src/runtime/temporal/target';
 import { PLATFORM_PATHS } from '../../src/sandbox/platform';
 import { runCli, sharedTemporal, startCli } from '../support/cli';
 import { eventually } from '../support/eventually';
 import { createWorld } from '../support/world';
-import {
-  addDoomedTasks,
-  addModels,
-  GPU,
-  READY,
-  startWebhook,
-  startWorkerProcess,
-  stoppedIds,
-  temporal,
-} from './support';
+import { addDoomedTasks, addModels, GPU, READY, startWebhook, startWorkerProcess, stoppedIds } from './support';
 
 const cli = (world, ...args) => runCli(world, [...args, '--json'], sharedTemporal);
-async function start({ taskQueue }, type, input) {
-  const args = ['workflow', 'start', '-t', taskQueue, '--type', type, '--input', JSON.stringify(input), '-o', 'json'];
-  return JSON.parse((await temporal(args)).stdout);
-}
+const start = ({ taskQueue }, type, input) =>
+  client.workflow.start(type, { taskQueue, workflowId: randomUUID(), args: [input] });
+
+let client;
+beforeAll(async () => (client = await connectClient(localTarget(sharedTemporal.TEMPORAL_ADDRESS))));
+afterAll(() => client.connection.close());
 
 test('a worker reports each matter for a person once, and keeps the address of the webhook to itself', async () => {
   const world = await createWorld({
@@ -38,7 +34,7 @@ test('a worker reports each matter for a person once, and keeps the address of t
   await start(world, 'cleanupQueue', { execute: true, review: true });
   await start(world, 'submitModels', { models: ['Acme/Fits'], gpus: [GPU], execute: true });
   await cli(world, 'schedule', 'apply');
-  await temporal(['schedule', 'trigger', '--schedule-id', `${world.taskQueue}/warm`]);
+  await client.schedule.getHandle(`${world.taskQueue}/warm`).trigger();
   await eventually(() => webhook.events.length >= 4);
 
   const { json: status } = await cli(world, 'status');
@@ -103,7 +99,7 @@ test('a worker refuses a task queue that a live worker serves from another store
   const first = await startWorkerProcess(world);
   const stranger = await createWorld({ ...READY, taskQueue });
   addModels(stranger);
-  await eventually(async () => (await temporal(['task-queue', 'describe', '-t', taskQueue])).stdout.includes('store='));
+  await eventually(async () => (await pollingWorkers(client, taskQueue)).length > 0);
 
   const { code, stderr } = await runCli(stranger, ['worker'], sharedTemporal);
   expect(code).toBe(1);
@@ -121,15 +117,15 @@ test('a silent worker keeps no other from starting, and one with a new store doe
   const world = await createWorld();
   addDoomedTasks(world, [1]);
   const first = await startWorkerProcess(world);
-  const { workflowId } = await start(world, 'cleanupQueue', { execute: true, review: true });
-  await eventually(async () => (await temporal(['workflow', 'query', '-w', workflowId, '--type', 'plan'])).code === 0);
+  const run = await start(world, 'cleanupQueue', { execute: true, review: true });
+  await eventually(() => run.query('plan'));
   first.child.kill('SIGKILL');
 
   const second = await startWorkerProcess(world, [], { MODELYARD_STATE_DIR: 'elsewhere' });
-  await temporal(['workflow', 'signal', '-w', workflowId, '--name', 'approve']);
+  await run.signal('approve');
   await eventually(() => second.stderr.includes('all workers of a task queue must share one store'));
   expect(stoppedIds(world)).toEqual([]);
-  await temporal(['workflow', 'terminate', '-w', workflowId]);
+  await run.terminate();
   second.child.kill('SIGKILL');
 });
 

@@ -60,4 +60,5 @@ test('tokens, passwords and signatures are taken out of text', () => {
     '[redacted] [redacted] postgres://db/yard "https://cdn.example/f" end',
   );
   expect(redact('at postgres://me:a/b@c?d@db/yard: refused')).toBe('at postgres://db/yard: refused');
+  expect(redact('postgres://db/yard?user=me@db&password=hush@hush')).not.toContain('hush');
 });

@@ -1,7 +1,8 @@
 import { closeSync, existsSync, openSync, rmSync, statSync, utimesSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
+import { list, prune } from '../../src/cli/staging/volume';
 import { MIB } from '../../src/domain/numbers';
-import { runCli, sharedTemporal, startCli } from '../support/cli';
+import { callCommand, runCli, sharedTemporal, startCli } from '../support/cli';
 import { eventually } from '../support/eventually';
 import { createWorld } from '../support/world';
 import {
@@ -37,7 +38,7 @@ test('stage finishes the good model and exits 1, and volume lists, verifies and 
     code: 1,
     json: { results: [{ path: model.folder }, { error: expect.stringContaining('not found') }] },
   });
-  expect((await runCli(world, ['volume', 'list'])).stdout).toMatch(/acme\/demo +\w{12} +staged +4 /);
+  expect((await callCommand(world, list)).text()).toMatch(/acme\/demo +\w{12} +staged +4 /);
 
   const [rotten, lost] = model.paths.slice(2).map((path) => join(model.folder, path));
   const { atime, mtime } = statSync(rotten);
@@ -82,7 +83,7 @@ test('prune spares an unmarked snapshot that is claimed from a host with the vol
   put(join(model.folder, WEIGHTS), 'half');
   const claim = { snapshot: model.folder.replace(rootOf(world), '/mnt/models'), remainingBytes: 0 };
   put(join(rootOf(world), 'llm_models', '.modelyard-partial', 'elsewhere-1-1-a', 'claim.json'), claim);
-  expect((await runCli(world, ['volume', 'prune', '--execute'])).stdout).toContain('Nothing to prune');
+  expect((await callCommand(world, prune, [], { execute: true })).text()).toContain('Nothing to prune');
 });
 
 test('bad usage exits 2 and names the cause', async () => {
@@ -138,11 +139,11 @@ test('Ctrl-C keeps the partial data, which prune spares while it is in use and d
   world.hubs.storage.addFault({ answer: holdHalfway().answer });
   const command = startCli(world, ['stage', MODEL]);
   await eventually(() => journalledBytes(world) === 512 * KIB && existsSync(model.folder));
-  expect((await runCli(world, ['volume', 'prune', '--execute'])).stdout).toContain('Nothing to prune');
+  expect((await callCommand(world, prune, [], { execute: true })).text()).toContain('Nothing to prune');
 
   command.child.kill('SIGINT');
   expect(await command.ended).toMatchObject({ code: 1, stderr: expect.stringContaining('What was fetched is kept') });
-  expect((await runCli(world, ['volume', 'prune'])).stdout).toMatch(/Would delete 2 folders, 512/);
+  expect((await callCommand(world, prune)).text()).toMatch(/Would delete 2 folders, 512/);
   expect(journalledBytes(world)).toBe(512 * KIB);
   await runCli(world, ['volume', 'prune', '--execute']);
   expect([...partialsIn(world), ...filesIn(model.folder)]).toEqual([]);

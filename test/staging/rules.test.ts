@@ -1,10 +1,10 @@
 import { posix, win32 } from 'node:path';
 import fc from 'fast-check';
 import { GIB } from '../../src/domain/numbers';
+import { pathMatcher } from '../../src/domain/patterns';
 import { canonicalJson } from '../../src/domain/staging/canonical-json';
 import { generateProfile } from '../../src/domain/staging/generated-profile';
 import { isSafePath } from '../../src/domain/staging/paths';
-import { pathMatcher } from '../../src/domain/staging/patterns';
 import { checkSuppliedProfile, profileSchema, profilesFileSchema } from '../../src/domain/staging/profile';
 import { overallProgress, unstaged, withinPayload } from '../../src/domain/staging/report';
 import { selectFiles } from '../../src/domain/staging/selection';
@@ -274,6 +274,7 @@ test('the progress of several downloads is added up', () => {
 test('the file lists of a dry run are cut to fit a payload', () => {
   const files = Array.from({ length: 5000 }, (_, at) => ({ path: `${'x'.repeat(100)}${at}`, sizeBytes: at }));
   const results = withinPayload(Array.from({ length: 20 }, () => ({ ...unstaged('a/b'), files })));
-  expect(results[0].files).toHaveLength(5000);
-  expect(JSON.stringify(results).length).toBeLessThan(1_500_000);
+  expect(results).toHaveLength(20);
+  expect(results[0].files.slice(0, 1000)).toEqual(files.slice(0, 1000));
+  expect(JSON.stringify(results).length).toBeLessThan(200_000);
 });

@@ -14,6 +14,7 @@ import { explainDiskFailure } from '../../src/volume/disk';
 import { locateSnapshot } from '../../src/volume/snapshot';
 import { completeSnapshot } from '../../src/volume/stage';
 import { atEnd, temporaryFolder } from '../support/cleanups';
+import { watchConcurrency } from '../support/concurrency';
 import { eventually } from '../support/eventually';
 import {
   addModel,
@@ -47,12 +48,12 @@ afterEach(() => jest.restoreAllMocks());
 
 const SMALL_RANGES = { rangeMiB: 0.125 };
 
-async function attempt({ repository, commit }, staging = {}, signal = new AbortController().signal) {
+async function attempt({ repository, commit, choices }, staging = {}, signal = new AbortController().signal) {
   const http = new Http();
   const endpoint = world.hubs.huggingface.url;
   const hub = createHubs(http, { huggingface: { endpoint }, modelscope: { endpoint } }).huggingface;
   const settings = stagingSettingsSchema.parse({ ...STAGING, ...staging });
-  const request = snapshotInputSchema.parse({ repository, revision: commit });
+  const request = snapshotInputSchema.parse({ repository, revision: commit, choices });
   const snapshot = await locateSnapshot(rootOf(world), 'volume', request, request.choices[0]);
   const model = { hub, repository, revision: commit, folder: snapshot.folder, signal };
   try {
@@ -65,20 +66,6 @@ async function attempt({ repository, commit }, staging = {}, signal = new AbortC
   } finally {
     await http.close();
   }
-}
-
-/** Counts the replies that the storage host has under way. */
-function watchConcurrency(limit = Infinity) {
-  const seen = { now: 0, most: 0 };
-  const answer = async (serve) => {
-    if (seen.now >= limit) return { status: 429 };
-    seen.most = Math.max(seen.most, ++seen.now);
-    await sleep(30);
-    seen.now -= 1;
-    return serve();
-  };
-  storage.addFault({ answer });
-  return seen;
 }
 
 const changeListing = (change) =>
@@ -179,15 +166,26 @@ test('a host that cuts every reply short is outlasted', async () => {
   expectStaged(world, model);
 });
 
+test('where the hub lists no digest, the one in the marker finds a file that has changed', async () => {
+  const model = addModel(world, {
+    files: [CONFIG, { path: WEIGHTS, sizeBytes: KIB }, { path: 'README.md', content: 'a' }],
+  });
+  changeListing(withoutDigests);
+  await attempt(model);
+  put(join(model.folder, WEIGHTS), Buffer.alloc(KIB));
+  await attempt({ ...model, choices: [{ include: ['README.md'] }] });
+  expectStaged(world, model);
+});
+
 test('several connections are used, and never more than the setting allows', async () => {
-  const seen = watchConcurrency();
+  const seen = watchConcurrency(storage, { expected: 3, alone: 1 });
   await attempt(addModel(world, { sizeBytes: 4 * MIB }), { ...SMALL_RANGES, connections: 3 });
   expect(seen.most).toBe(3);
 });
 
 test('a host that allows two connections is not given up on', async () => {
   const model = addModel(world, { sizeBytes: 3 * MIB });
-  watchConcurrency(2);
+  watchConcurrency(storage, { limit: 2 });
   await attempt(model, SMALL_RANGES);
   expectStaged(world, model);
 });

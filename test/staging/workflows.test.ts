@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, statSync, symlinkSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../src/domain/errors';
 import { MIB } from '../../src/domain/numbers';
 import { MARKER_NAME } from '../../src/domain/staging/paths';
@@ -304,10 +305,12 @@ test("a config with Python's Infinity in it still names the architecture", async
 test('a config that stalls is given up after the idle timeout, and read again', async () => {
   await yard.reset({ staging: { ...STAGING, idleTimeout: '1s' } });
   const model = addModel(yard);
-  yard.hubs.huggingface.addFault({ when: /config\.json/, times: 1, answer: () => new Promise(() => undefined) });
+  // Whoever still waits after all that time is told that there is no such file.
+  const answer = () => sleep(20_000, { status: 404 }, { ref: false });
+  yard.hubs.huggingface.addFault({ when: /config\.json/, times: 1, answer });
   await stage(yard);
   expectStaged(yard, model);
-}, 25_000);
+});
 
 test('cancelling keeps the partial data', async () => {
   const model = addModel(yard);

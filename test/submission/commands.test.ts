@@ -1,16 +1,23 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { resume } from '../../src/cli/submission/pause';
+import * as submissions from '../../src/cli/submission/submissions';
 import { platformFailure } from '../../src/sandbox/platform';
-import { runCli, sharedTemporal } from '../support/cli';
+import { callCommand, runCli, sharedTemporal } from '../support/cli';
 import { eventually } from '../support/eventually';
 import { startYard } from '../support/yard';
 import { GPU, named, onSend, publish, quickly, sends, states } from './support';
 
 let yard;
-beforeAll(async () => void (yard = await startYard(quickly())));
+beforeAll(async () => {
+  Object.assign(process.env, sharedTemporal);
+  yard = await startYard(quickly());
+});
 beforeEach(() => yard.reset());
 
 const cli = (...args) => runCli(yard, args, sharedTemporal);
+const steer = (verb, models, flags) => callCommand(yard, submissions[verb], models, flags);
+const pauseAll = () => yard.store.pauses.put({ account: '*', cause: 'manual', reason: '', since: '', until: null });
 const execute = (models) => yard.run('submitModels', { models: publish(yard, models), gpus: [GPU], execute: true });
 
 test('a bad row is named by its line, and nothing from that file is sent', async () => {
@@ -36,13 +43,13 @@ test('a paused backlog can be held, cancelled and released, and goes when it is 
   await cli('pause', '--reason', 'maintenance');
   const { items, pauses } = await execute(named('org/m', 3));
   expect([items[0].reason, pauses[0].reason]).toEqual(['all accounts are paused by hand', 'maintenance']);
-  expect((await cli('submissions', 'hold')).code).toBe(2);
-  expect(states((await cli('submissions', 'hold', '--all', '--json')).json)).toEqual(['held', 'held', 'held']);
-  await cli('submissions', 'cancel', 'org/m1');
-  await cli('resume');
+  await expect(steer('hold')).rejects.toMatchObject({ type: 'InvalidInput' });
+  expect(states((await steer('hold', [], { all: true })).json)).toEqual(['held', 'held', 'held']);
+  await steer('cancel', ['org/m1']);
+  await callCommand(yard, resume);
   await cli('submissions', 'release', 'ORG/M2', '--gpu', GPU);
   await eventually(async () => (await yard.store.ledger.countsByState()).submitted);
-  expect(states((await cli('submissions', '--json')).json)).toEqual(['cancelled', 'submitted', 'held']);
+  expect(states((await steer('list')).json)).toEqual(['cancelled', 'submitted', 'held']);
   expect(sends(yard)).toEqual(['org/m2']);
 });
 
@@ -51,10 +58,10 @@ test('a person resolves unconfirmed entries singly or in bulk, and a task that h
   await execute(named('org/m', 3));
   const confirmed = await cli('submissions', 'resolve', 'org/m1', '--task-id', '9007199254740993', '--json');
   expect(confirmed.json.items).toMatchObject([{ state: 'submitted', taskId: '9007199254740993' }]);
-  expect((await cli('submissions', 'resolve', 'org/m1', '--resend')).code).toBe(1);
+  expect((await steer('resolve', ['org/m1'], { resend: true })).failed).toBe(true);
 
   yard.platform.accounts[0].tasks.push({ taskId: 7, modelId: 'org/m2', gpuType: GPU, status: 'failed' });
-  await cli('submissions', 'resolve', '--all', '--resend');
+  await steer('resolve', [], { all: true, resend: true });
   await eventually(async () => (await yard.store.ledger.countsByState()).submitted === 3);
   expect(sends(yard)).toEqual(['org/m1', 'org/m2', 'org/m3', 'org/m3']);
 });
@@ -63,7 +70,7 @@ test('a resend of a named model leaves its failed entries alone while it has an 
   onSend(yard, platformFailure(40400, 'no'), 1);
   onSend(yard, 'drop', 1);
   await yard.run('submitModels', { models: publish(yard, ['org/m']), gpus: [GPU, 'Biren_166m'], execute: true });
-  await yard.store.pauses.put({ account: '*', cause: 'manual', reason: '', since: '', until: null });
-  const { code, json } = await cli('submissions', 'resolve', 'org/m', '--resend', '--json');
-  expect([code, states(json)]).toEqual([0, ['failed', 'waiting']]);
+  await pauseAll();
+  const { failed, json } = await steer('resolve', ['org/m'], { resend: true });
+  expect([failed, states(json)]).toEqual([false, ['failed', 'waiting']]);
 });

@@ -1,6 +1,7 @@
 import { ApplicationFailure } from '@temporalio/common';
 import { MockActivityEnvironment } from '@temporalio/testing';
 import { createSendActivities } from '../../src/activities/submission/send';
+import { signalDispatcher } from '../../src/runtime/temporal/dispatcher';
 import { PLATFORM_PATHS, platformFailure } from '../../src/sandbox/platform';
 import { eventually } from '../support/eventually';
 import { tokenOf } from '../support/world';
@@ -100,11 +101,11 @@ describe('slots and budgets', () => {
     expect(sends(yard)).toEqual(named('org/m', 12));
   });
 
-  test("a dispatcher whose store is gone ends, so that the new store's can take its id", async () => {
+  test("a dispatcher whose store is gone ends when it is woken, so that the new store's can take its id", async () => {
     await leaveQueued(['org/m']);
     jest.spyOn(yard.store.backlog, 'rescore').mockRejectedValueOnce(ApplicationFailure.nonRetryable('', 'WrongStore'));
-    const options = { taskQueue: yard.taskQueue, workflowId: dispatcher().workflowId };
-    await expect(yard.client.workflow.execute('dispatchSubmissions', options)).rejects.toThrow();
+    await signalDispatcher(yard.client, yard.taskQueue);
+    await expect(dispatcher().result()).rejects.toThrow();
     expect(states(await drain())).toEqual(['submitted']);
   });
 
@@ -230,11 +231,11 @@ describe('at most once', () => {
   });
 
   test.each([
-    ['a dropped connection', 'drop'],
-    ['HTTP 502', { status: 502 }],
-    ['a timeout', new Promise(() => undefined)],
-  ])('after %s the task is adopted if it exists, and otherwise left for a person', async (_, answer) => {
-    await yard.reset(quickly({ sendTimeout: '1s' }));
+    ['a dropped connection', 'drop', '30s'],
+    ['HTTP 502', { status: 502 }, '30s'],
+    ['a timeout', new Promise(() => undefined), '1s'],
+  ])('after %s the task is adopted if it exists, and otherwise left for a person', async (_, answer, sendTimeout) => {
+    await yard.reset(quickly({ sendTimeout }));
     onSend(yard, afterCreating(answer), 1);
     yard.platform.addFault({ when: ({ body }) => body.includes('org/lost'), answer: () => answer });
     const { items } = await submit(['org/made', 'org/lost']);

@@ -28,3 +28,7 @@ export function startCli(world, args, env = {}) {
 
 /** Runs it to its end: `{code, stdout, stderr, json}`. With no `sharedTemporal`, it brings its own server. */
 export const runCli = (world, args, env) => startCli(world, args, env).ended;
+
+/** Calls a command's handler in this process, where a process of its own would show nothing more. Gives its outcome. */
+export const callCommand = (world, handler, args = [], flags = {}) =>
+  handler(args, { config: world.configPath, ...flags });

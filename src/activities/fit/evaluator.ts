@@ -119,7 +119,9 @@ export class Evaluator {
       if (known) return this.resultOf({ ...pending, commit }, known, { cached: true });
 
       const cachedFacts = await this.facts.get(factsKey);
-      const facts = cachedFacts ?? (await this.readFacts(hub, { repository, revision: commit }, deployment, pending));
+      const facts =
+        cachedFacts ??
+        (await this.readFacts(hub, { repository, revision: commit }, deployment, { ...pending, startedMs }));
       const findings = await this.judge(deployment, facts);
       const isSound = !facts.problem && facts.warnings.length === 0;
       if (isSound) this.findings.set(findingsKey, findings);
@@ -134,10 +136,15 @@ export class Evaluator {
     }
   }
 
-  private async readFacts(hub: Hub, model: RepositoryAt, { choice }: Deployment, { failures = 0 }: PendingModel) {
+  private async readFacts(
+    hub: Hub,
+    model: RepositoryAt,
+    { choice }: Deployment,
+    { failures = 0, startedMs }: PendingModel & { startedMs: number },
+  ) {
     const at = { ...model, signal: this.signal };
     const isWorthRetry = ({ kind, isTransient }: ServiceError): boolean =>
-      kind === 'rate_limited' || (isTransient && failures + 1 < MAX_FAILURES);
+      kind === 'rate_limited' || (isTransient && failures + 1 < MAX_FAILURES && Date.now() - startedMs < PATIENCE_MS);
     return readFacts(filesOnHub(hub, at, await hub.listFiles(at), isWorthRetry), choice);
   }
 

@@ -1,7 +1,6 @@
 import { blockKey } from '../../domain/blocks';
-import { distinct } from '../../domain/collections';
+import { countBy, distinct } from '../../domain/collections';
 import type { KeptBlock } from '../../domain/history/learning';
-import { countBy } from '../../domain/history/summary';
 import { countOf } from '../../domain/numbers';
 import { withHeartbeat } from '../attempt';
 import type { Services } from '../services';

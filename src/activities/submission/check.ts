@@ -1,13 +1,8 @@
 import pLimit from 'p-limit';
 import { InputError } from '../../domain/errors';
+import { usualBackendFor } from '../../domain/fit/launch';
 import { platformGpuTable } from '../../domain/gpus';
-import {
-  chooseQuantisation,
-  fitWithCut,
-  frameworkFor,
-  launchObjection,
-  submissionOf,
-} from '../../domain/submission/launch';
+import { chooseQuantisation, fitWithCut, launchObjection, submissionOf } from '../../domain/submission/launch';
 import {
   itemOfEntry,
   type LedgerEntry,
@@ -64,7 +59,12 @@ async function createChecker(services: Services, attempt: Attempt) {
     loadScorer(store, settings, Date.now()),
     loadCleaner(services, signal),
   ]);
-  const reader = new ModelReader(hubs, signal, (error) => deservesRetry(attempt, error, CHECK_ATTEMPTS));
+  // A spent quota is never a reason to queue a model with its fit unknown.
+  const reader = new ModelReader(
+    hubs,
+    signal,
+    (error) => error.kind === 'rate_limited' || deservesRetry(attempt, error, CHECK_ATTEMPTS),
+  );
   const gpus = platformGpuTable(settings);
 
   async function readLaunch(request: SubmissionRequest) {
@@ -72,7 +72,7 @@ async function createChecker(services: Services, attempt: Attempt) {
     let model = await reader.read(request, request.file);
     const asked = {
       ...request,
-      framework: request.framework ?? (request.file ? 'llamacpp' : frameworkFor(model.facts)),
+      framework: request.framework ?? (request.file ? 'llamacpp' : usualBackendFor(model.facts)),
     };
     if (asked.framework === 'llamacpp' && !request.file) {
       const file = chooseQuantisation(model.facts, asked, memoryGiB);

@@ -12,7 +12,6 @@ import type { AccountClient, NewTask } from '../../platform/account-client';
 import { isUnauthorized, ServiceError } from '../../runtime/service-error';
 import type { Claim } from '../../store/submission/sends';
 import { type Attempt, withHeartbeat } from '../attempt';
-import { deservesRetry } from '../retries';
 import type { Services } from '../services';
 import { CHECK_ATTEMPTS } from './check';
 import { loadCleaner, recentSince, roomOf } from './cleaner';
@@ -139,7 +138,7 @@ export const createSendActivities = (services: Services) => ({
         const result = await checkAgain(services, assignment, entry, attempt.signal);
         return result ? { result } : await claimAndSend(services, assignment.account, entry, attempt);
       } catch (error) {
-        const mayPass = error instanceof ServiceError && deservesRetry(attempt, error, CHECK_ATTEMPTS);
+        const mayPass = error instanceof ServiceError && error.isTransient && attempt.number < CHECK_ATTEMPTS;
         if (mayPass || !(error instanceof ServiceError || error instanceof InputError)) throw error;
         return postpone(services, assignment.account, entry, error);
       }

@@ -1,5 +1,6 @@
 import { groupBy } from '../collections';
 import { DAY_MS } from '../duration';
+import { isoTime } from '../time';
 import { type AgeCandidate, REASONS, summaryOf, type TaskSummary, zeroCounts } from './candidate';
 import { type Facts, modelKey, type QueuedTask, type Survey, taskKey } from './survey';
 
@@ -8,6 +9,7 @@ const COUNTERS = [
   'withinFirstQueuePositions',
   'recentOverflowTasks',
   'modelAgeUnknown',
+  // Always 0, since every account has a cap. Readers of the legacy report expect the key.
   'accountThresholdUnknown',
   'runningOverflowProtected',
 ] as const;
@@ -61,8 +63,8 @@ export function applyAgeRule(survey: Survey, ranked: readonly RankedTask[], ages
         ...summaryOf(task),
         queuePosition: task.position,
         queueThreshold: task.threshold,
-        modelLastModified: new Date(lastModifiedMs).toISOString(),
-        recentCutoff: new Date(cutoffMs).toISOString(),
+        modelLastModified: isoTime(lastModifiedMs),
+        recentCutoff: isoTime(cutoffMs),
         reason: REASONS.age,
       });
     }

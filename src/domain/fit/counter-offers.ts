@@ -4,7 +4,7 @@ import { runtimeOf } from './fleet';
 import type { NamedGpu } from './gpu-table';
 import type { Job } from './job';
 import { type Fit, wouldRun } from './judge';
-import type { Launch } from './launch';
+import { type Launch, usualBackendFor } from './launch';
 import { environmentFault } from './runners';
 
 /** One change that turns a `no` into a fit. Each was judged again with that change before it is offered. */
@@ -79,7 +79,7 @@ const otherShares = (job: Job, shares: readonly number[]): Variation[] =>
   }));
 
 function usualBackend(job: Job): Variation[] {
-  const backend = job.facts.format === 'gguf' ? 'llamacpp' : 'vllm';
+  const backend = usualBackendFor(job.facts);
   const varied = withLaunch(job, { backend, backendVersion: undefined });
   return backend === job.launch.backend
     ? []

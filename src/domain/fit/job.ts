@@ -4,7 +4,7 @@ import { dtypeName, isUncoveredCacheType, LLAMA_CPP_CACHE_TYPES, PAGED_CACHE_TYP
 import { type EngineOptions, MAX_CARDS, parseEngineFlags, uncountedFlags } from './engine-flags';
 import type { ModelFacts } from './facts';
 import type { EvaluationOptions } from './input';
-import { BACKEND_NAMES, type Launch } from './launch';
+import { BACKEND_NAMES, type Launch, usualBackendFor } from './launch';
 import type { WeightsChoice } from './read-facts';
 import { type RawSpec, type Source, sourceOf, type Spec, specSchema, unreadKeys } from './spec';
 
@@ -119,7 +119,7 @@ export function deploymentOf(raw: RawSpec, catalog: readonly RawSpec[], run: Eva
 }
 
 export function jobOf({ spec, cards, options }: Deployment, facts: ModelFacts): Job {
-  const backend = spec.backend ?? (facts.format === 'gguf' ? 'llamacpp' : 'vllm');
+  const backend = spec.backend ?? usualBackendFor(facts);
   return { spec, cards, facts, launch: { ...options, backend } };
 }
 

@@ -71,19 +71,22 @@ function formatMismatch({ format }: ModelFacts, { backend }: Launch): string | u
   return `${BACKEND_NAMES[backend]} does not serve GGUF files: use the backend llamacpp`;
 }
 
+/** Other than to fp8, which the estimate covers. */
+const isQuantisedOnLoad = ({ precision }: ModelFacts, { quantization = 'fp8' }: Launch): boolean =>
+  quantization !== 'fp8' && precision !== 'quantised' && precision !== 'mxfp4';
+
 /** Why there can be no estimate, on any card. */
 function gapIn(facts: ModelFacts, launch: Launch): string | undefined {
   if (launch.claimBytes !== undefined) return undefined;
   if (hasFlatClaim(facts, launch)) return facts.weightsBytes ? undefined : facts.problem;
   if (facts.problem) return facts.problem;
-  const { kvDtype = '', quantization = 'fp8', dataParallel = 1 } = launch;
+  const { kvDtype = '', quantization, dataParallel = 1 } = launch;
   const hasExperts = facts.shape?.format === 'checkpoint' && facts.shape.hasExperts;
-  const isQuantisedOnLoad = quantization !== 'fp8' && facts.precision !== 'quantised' && facts.precision !== 'mxfp4';
   const scheme = [
     facts.uncovered,
     launch.hasDraftModel && 'speculative decoding with a draft model',
     isUncoveredCacheType(kvDtype) && `a KV cache of the type ${kvDtype}`,
-    isQuantisedOnLoad && `quantising to ${quantization} while loading`,
+    isQuantisedOnLoad(facts, launch) && `quantising to ${quantization} while loading`,
     hasExperts && dataParallel > 1 && 'experts spread over data-parallel ranks',
   ].find(Boolean);
   return scheme ? `the estimate does not cover ${scheme}` : undefined;
@@ -121,9 +124,8 @@ function judgeWeightsAlone(facts: ModelFacts, launch: Launch, cards: readonly Ca
   const fit = unmeasured('unknown', [gap], cards.length, contextFor(facts, launch));
   if (!facts.weightsBytes) return fit;
   const mayBeFloat32 = facts.format === 'checkpoint' && !facts.precision && !facts.profile.modelType;
-  const shrinksOnLoad = (launch.quantization ?? 'fp8') !== 'fp8' && facts.precision !== 'quantised';
   const loadedBytes = facts.format === 'gguf' ? facts.weightsBytes : loadedWeightsBytes(facts, launch);
-  const leastBytes = loadedBytes / (mayBeFloat32 ? 2 : 1) / (shrinksOnLoad ? 4 : 1);
+  const leastBytes = loadedBytes / (mayBeFloat32 ? 2 : 1) / (isQuantisedOnLoad(facts, launch) ? 4 : 1);
   const budgets = cards.map((card) =>
     takesFixedShare(facts, launch) ? pagedBudgetBytes(card, launch, cards.length) : freeBudgetBytes(card, launch),
   );

@@ -1,4 +1,4 @@
-import type { Category } from './facts';
+import type { Category, ModelFacts } from './facts';
 
 export const BACKEND_NAMES = {
   vllm: 'vLLM',
@@ -9,6 +9,8 @@ export const BACKEND_NAMES = {
   custom: 'Custom',
 };
 export type Backend = keyof typeof BACKEND_NAMES;
+
+export const usualBackendFor = ({ format }: ModelFacts): Backend => (format === 'gguf' ? 'llamacpp' : 'vllm');
 
 /** How the engine is started, as far as memory is concerned. What is absent takes the engine's default. */
 export interface Launch {

@@ -10,6 +10,7 @@ import {
   MAX_CONFIG_BYTES,
   MAX_INDEX_BYTES,
   narrowToIndex,
+  partsImpliedBy,
   totalBytes,
   type WeightSet,
 } from '../weights';
@@ -46,16 +47,10 @@ async function readConfig(files: ModelFiles): Promise<Partial<ModelFacts>> {
 
 /** True when the only such files anywhere are parts 1 to N of N. The index, often megabytes, could then add nothing. */
 function isOneWholeSeries({ files }: WeightSet, listing: readonly ListedFile[]): boolean {
-  const [, stem, count, extension] = /^(.*)-\d{5}-of-(\d{5})(\.\w+)$/.exec(files[0]?.path ?? '') ?? [];
-  if (!extension || Number(count) !== files.length) return false;
-  const alike = listing
-    .filter(({ path }) => path.endsWith(extension))
-    .map(({ path }) => path)
-    .sort(compareText);
-  return (
-    alike.length === files.length &&
-    alike.every((path, at) => path === `${stem}-${String(at + 1).padStart(5, '0')}-of-${count}${extension}`)
-  );
+  const first = files[0]?.path ?? '';
+  const parts = partsImpliedBy(first);
+  const alike = listing.map(({ path }) => path).filter((path) => path.endsWith(first.slice(first.lastIndexOf('.'))));
+  return parts.length > 0 && parts.length === files.length && alike.sort(compareText).join('\n') === parts.join('\n');
 }
 
 async function loadedFiles(files: ModelFiles, set: WeightSet): Promise<ListedFile[]> {
@@ -69,18 +64,21 @@ async function loadedFiles(files: ModelFiles, set: WeightSet): Promise<ListedFil
 
 const tensorSchema = z.object({ dtype: z.string(), data_offsets: z.tuple([z.number(), z.number()]) });
 
+/** None if one is unreadable, since the rest could then give the wrong majority. A long header is only sampled. */
+function tensorsIn(header: string, isWhole: boolean): z.infer<typeof tensorSchema>[] {
+  const json = jsonIn(isWhole ? header : `${header.slice(0, header.lastIndexOf('},') + 1)}}`);
+  const entries = Object.entries(isRecord(json) ? json : {}).filter(([name]) => name !== '__metadata__');
+  return z.array(tensorSchema).safeParse(entries.map(([, tensor]) => tensor)).data ?? [];
+}
+
 /** The precision of most of the bytes that the start of a safetensors header describes. */
 function precisionOfHeader(bytes: Uint8Array, path: string): ModelFacts['precision'] {
-  const text = new TextDecoder().decode(bytes.subarray(8));
-  if (!text.startsWith('{')) return undefined;
+  if (bytes[8] !== '{'.charCodeAt(0)) return undefined;
   const length = Number(new DataView(bytes.buffer, bytes.byteOffset).getBigUint64(0, true));
   if (bytes.length < Math.min(8 + length, HEADER_SAMPLE_BYTES)) {
     throw new MetadataError(`the header of ${path} is truncated`);
   }
-  // A long header is only sampled, so its entries are parsed one by one.
-  const tensors = (text.slice(0, length).match(/\{[^{}]*\}/g) ?? [])
-    .filter((entry) => entry.includes('"data_offsets"'))
-    .flatMap((entry) => tensorSchema.safeParse(jsonIn(entry)).data ?? []);
+  const tensors = tensorsIn(new TextDecoder().decode(bytes.subarray(8, 8 + length)), bytes.length >= 8 + length);
   const bytesOf = (dtypes: RegExp): number =>
     sum(tensors.filter(({ dtype }) => dtypes.test(dtype)).map(({ data_offsets: [start, end] }) => end - start));
   const half = bytesOf(/./) / 2;

@@ -1,6 +1,5 @@
 import { formatBytes, MIB } from '../numbers';
-import { pathMatcher } from '../staging/patterns';
-import { totalBytes, type WeightSet } from '../weights';
+import { setsNamed, totalBytes, type WeightSet } from '../weights';
 import { MAX_TOKENS, MetadataError, type ModelFacts } from './facts';
 import { parseGgufHeader } from './gguf-header';
 import { architectureKeysOf, ggufShapeOf } from './gguf-shape';
@@ -38,24 +37,13 @@ async function readMetadata(files: ModelFiles, path: string, sizeBytes: number):
   throw new MetadataError(`the GGUF header of ${path} is larger than the limit of ${formatBytes(MAX_HEADER_BYTES)}`);
 }
 
-/** `wanted` is a file's path or name, a pattern with `*`, or a quantisation such as Q4_K_M. */
-function matching(sets: WeightSet[], wanted: string): WeightSet[] {
-  const lower = wanted.toLowerCase();
-  const matchesPattern = pathMatcher([lower, `*/${lower}`]);
-  const isExact = (path: string): boolean => path === lower;
-  const hasLabel = (name: string): boolean => name.split(/[-./]/).includes(lower);
-  const where = (test: (name: string) => boolean): WeightSet[] =>
-    sets.filter(({ files }) => files.some(({ path }) => test(path.toLowerCase())));
-  return [isExact, matchesPattern, hasLabel].map(where).find((found) => found.length > 0) ?? [];
-}
-
 export async function readGguf(files: ModelFiles, sets: WeightSet[], wanted?: string): Promise<Partial<ModelFacts>> {
   const bytesOf = (set: WeightSet): number => totalBytes(set.files) || Number.MAX_VALUE;
   const smallestFirst = sets.toSorted((left, right) => bytesOf(left) - bytesOf(right));
   const quantisations = smallestFirst
     .filter((set) => totalBytes(set.files))
     .map((set) => ({ file: set.files[0]?.path ?? '', bytes: bytesOf(set) }));
-  const [chosen] = wanted ? matching(smallestFirst, wanted) : smallestFirst;
+  const [chosen] = wanted ? setsNamed(smallestFirst, wanted) : smallestFirst;
   const first = chosen?.files[0];
   if (!chosen || !first) {
     const names = quantisations.slice(0, 8).map(({ file }) => file);

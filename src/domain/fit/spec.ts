@@ -3,6 +3,7 @@ import { ownValue } from '../collections';
 import { InputError } from '../errors';
 import { isRecord } from '../json';
 import { formatModelReference, type HubName, type ModelReference, parseModelReference } from '../model-reference';
+import { MAX_CARDS } from './engine-flags';
 import { categorySchema } from './facts';
 import { type Backend, BACKEND_NAMES } from './launch';
 
@@ -73,7 +74,7 @@ export const specSchema = z.object({
   gpu_selector: z
     .object({
       gpu_ids: z.array(z.string()).nullish(),
-      gpus_per_replica: numeric(z.int().positive().max(1024)).nullish(),
+      gpus_per_replica: numeric(z.int().positive().max(MAX_CARDS)).nullish(),
     })
     .nullish(),
   cpu_offloading: z.boolean().nullish(),

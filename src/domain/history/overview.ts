@@ -1,11 +1,11 @@
-import { compareText, groupBy } from '../collections';
+import { compareText, countBy, groupBy } from '../collections';
 import { dayNumberOf, dayOf } from '../time';
 import type { DailyCount } from './daily-count';
 import type { Cause } from './failure-log';
 import type { KeptBlock } from './learning';
 import { type TaskFacts, UNKNOWN } from './records';
 import { type Candidate, type Report, type Score, scoreCandidate } from './report';
-import { countBy, outcomeOf } from './summary';
+import { outcomeOf } from './summary';
 
 export interface DayOutcomes {
   day: string;

@@ -1,3 +1,4 @@
+import { countBy } from '../collections';
 import { roundHalfEven, sum } from '../numbers';
 import type { TaskFacts } from './records';
 
@@ -57,19 +58,6 @@ function labelOf({ status, verifyResult, hasLog }: Tally): string {
   if (BROKEN.includes(status)) return LABELS.broken;
   if (ACTIVE.includes(status) || (verifyResult ?? 0) >= 0) return LABELS.unknown;
   return hasLog ? LABELS.rejected : LABELS.noLog;
-}
-
-export function countBy<T>(
-  values: readonly T[],
-  keyOf: (value: T) => string,
-  weightOf: (value: T) => number = () => 1,
-): Record<string, number> {
-  const counts = new Map<string, number>();
-  for (const value of values) {
-    const key = keyOf(value);
-    counts.set(key, (counts.get(key) ?? 0) + weightOf(value));
-  }
-  return Object.fromEntries(counts);
 }
 
 export function summarize(tallies: readonly Tally[]): Summary {

@@ -3,6 +3,7 @@ import { cleanupInputSchema } from '../cleanup/input';
 import { ownValue } from '../collections';
 import { InputError, messageOf, parseInput } from '../errors';
 import { syncInputSchema } from '../history/sync';
+import { countOf } from '../numbers';
 import { stageInputSchema } from '../staging/request';
 import { hasWork, requestsOf, type SubmitInput, submitInputSchema } from '../submission/requests';
 import type { ScheduleSettings } from './settings';
@@ -52,7 +53,7 @@ interface AnyResult {
   listingErrors?: Record<string, string[]>;
   errors?: { error: string }[];
   results?: { reference: string; error?: string }[];
-  items?: { model: string; state: string; reason?: string }[];
+  counts?: { failed?: number };
 }
 
 /** A run completes even when a part of it fails, and says so in its result. */
@@ -63,13 +64,13 @@ export function failureIn(result: unknown): string | undefined {
     listingErrors = {},
     errors = [],
     results = [],
-    items = [],
+    counts,
   } = (result ?? {}) as AnyResult;
   return [
     ...(failure ? [failure] : []),
     ...Object.entries(listingErrors).map(([index, [error]]) => `account ${accountNames[Number(index) - 1]}: ${error}`),
     ...errors.map(({ error }) => error),
     ...results.flatMap(({ reference, error }) => (error ? `${reference}: ${error}` : [])),
-    ...items.flatMap(({ model, state, reason }) => (state === 'failed' ? `${model}: ${reason}` : [])),
+    ...(counts?.failed ? [`${countOf(counts.failed, 'submission')} failed`] : []),
   ][0];
 }

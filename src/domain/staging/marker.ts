@@ -78,14 +78,5 @@ export function withoutFiles(marker: Marker, paths: ReadonlySet<string>): Marker
   };
 }
 
-/** Every part that one part's name implies, as `a-00001-of-00002.gguf` does. */
-export function partsImpliedBy(path: string): string[] {
-  const [, before, count = '0', after] = /^(.*-)\d{5}-of-(\d{5})(\.\w+)$/.exec(path) ?? [];
-  return Array.from(
-    { length: Number(count) },
-    (_, at) => `${before}${String(at + 1).padStart(5, '0')}-of-${count}${after}`,
-  );
-}
-
 export const holdsLoadableModel = (marker: Marker): boolean =>
   vouchesForUnlisted(marker) || Object.values(marker.selections).some(({ loadable }) => loadable);

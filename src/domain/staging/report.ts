@@ -2,7 +2,7 @@ import { countOf, sum } from '../numbers';
 import type { Progress } from '../progress';
 import type { StageResult } from './request';
 
-const MAX_LISTED_CHARACTERS = 1_000_000;
+const MAX_LISTED_CHARACTERS = 150_000;
 
 /** A model's result before anything is known of it. */
 export const unstaged = (reference: string): StageResult => ({
@@ -40,7 +40,7 @@ export function finalProgress(results: readonly StageResult[]): Progress {
   return { stage: stage ?? 'cached', done: stage === 'planned' ? 0 : total, total, unit: 'bytes' };
 }
 
-/** Cuts the file lists of a dry run to what a payload holds. The counts and sizes stay whole. */
+/** Cuts the file lists of a dry run so that every model keeps its place in the result. The counts and sizes stay whole. */
 export function withinPayload(results: readonly StageResult[]): StageResult[] {
   let room = MAX_LISTED_CHARACTERS;
   return results.map((result) => ({

@@ -1,8 +1,15 @@
 import { compareText, distinct, groupBy } from '../collections';
-import { checkpointSets, ggufSets, isGgufProjector, type ListedFile, totalBytes } from '../weights';
+import { pathMatcher } from '../patterns';
+import {
+  checkpointSets,
+  ggufSets,
+  isGgufProjector,
+  type ListedFile,
+  namesQuantisation,
+  setsNamed,
+  totalBytes,
+} from '../weights';
 import type { Choice } from './choice';
-import { nameOf } from './paths';
-import { pathMatcher } from './patterns';
 import { Refusal } from './refusal';
 
 export interface Selection<File> {
@@ -78,20 +85,14 @@ function safetensorsWeights<File extends ListedFile>(listing: readonly File[], c
 
 const isWeights = ({ path }: ListedFile): boolean => OTHER_WEIGHTS.test(path) && !isGgufProjector(path);
 
-/** Whether `name` is a whole word of the path: `Q4_K` does not name `Q4_K_M`, nor `F16` `BF16`. */
-const namesQuantisation = (path: string, name: string): boolean =>
-  new RegExp(`(^|[/._-])${name.replace(/\W/g, '\\$&')}($|[/.-])`, 'i').test(path);
-
 function namedGguf<File extends ListedFile>(sets: File[][], name: string): File[] {
-  const tests = [
-    (path: string) => path === name,
-    (path: string) => nameOf(path) === name,
-    (path: string) => namesQuantisation(path, name),
-  ];
-  const matches = tests.map((test) => sets.filter((set) => pathsOf(set).some(test))).find(({ length }) => length > 0);
-  if (matches?.[0] && matches.length === 1) return matches[0];
-  const options = someOf((matches ?? sets).map((set) => set[0]?.path ?? '')) || 'none';
-  const problem = matches ? `several GGUF files match ${name}` : `it has no complete GGUF file named ${name}`;
+  const matches = setsNamed(
+    sets.map((files) => ({ files })),
+    name,
+  ).map(({ files }) => files);
+  if (matches[0] && matches.length === 1) return matches[0];
+  const options = someOf((matches[0] ? matches : sets).map((set) => set[0]?.path ?? '')) || 'none';
+  const problem = matches[0] ? `several GGUF files match ${name}` : `it has no complete GGUF file named ${name}`;
   throw new Refusal('no_weights', `${problem}; it has ${options}`);
 }
 

@@ -1,5 +1,6 @@
 import { durationMs } from '../duration';
 import type { TaskId } from '../task-id';
+import { isoTime } from '../time';
 import { backoffMs } from './backoff';
 import type { TurnResult } from './dispatch';
 import type { EntryChange, Pause } from './ledger';
@@ -32,7 +33,7 @@ export function consequencesOf(
   { account, failures, fullQueues, nowMs, random }: Situation,
   { reconcile, errorBackoff, queueFullBackoff }: SubmissionSettings,
 ): Consequences {
-  const after = (delayMs: number): string => new Date(nowMs + delayMs).toISOString();
+  const after = (delayMs: number): string => isoTime(nowMs + delayMs);
   const pause = (cause: Pause['cause'], until: string | null = null): Pause => ({
     account,
     cause,

@@ -1,6 +1,7 @@
 import { equalCards } from '../fit/estimator';
 import type { ModelFacts } from '../fit/facts';
 import { type Fit, judgeFit, unmeasured } from '../fit/judge';
+import { isoTime } from '../time';
 import type { Submission } from './ledger';
 import type { SubmissionRequest } from './requests';
 
@@ -19,8 +20,6 @@ const LAUNCHES = new Map<string, Parameters<typeof judgeFit>[1]>([
   ['sglang', { backend: 'sglang' }],
   ['llamacpp', { backend: 'llamacpp', flashAttention: false }],
 ]);
-
-export const frameworkFor = ({ format }: ModelFacts): string => (format === 'gguf' ? 'llamacpp' : 'vllm');
 
 /** The fit at the context asked for, or else at the longest that the memory and the model allow. */
 export function fitWithCut(facts: ModelFacts, asked: Asked, memoryGiB: number | undefined): Fit {
@@ -79,7 +78,7 @@ export function submissionOf(
     ...{ model, gpu, hub, framework, taskType, cards, maxModelLen, priority, score },
     file: facts.file ?? null,
     profile: facts.profile,
-    lastModified: lastModifiedMs === undefined ? null : new Date(lastModifiedMs).toISOString(),
+    lastModified: lastModifiedMs === undefined ? null : isoTime(lastModifiedMs),
     requestedAccount: account ?? null,
     notes: [
       ...(verdict === 'no' ? [] : [`${verdict === 'unknown' ? 'fit unknown' : verdict}: ${reasons.join('; ')}`]),

@@ -1,4 +1,4 @@
-import { groupBy } from '../collections';
+import { countBy } from '../collections';
 import type { Published } from '../cut-lists';
 import { itemOfEntry, type LedgerEntry, type Pause, type SubmissionItem, type SubmissionState } from './ledger';
 
@@ -21,7 +21,7 @@ export function itemNow(item: SubmissionItem, entry: LedgerEntry | undefined, wa
 }
 
 export const countStates = (items: readonly SubmissionItem[]): SubmitReport['counts'] =>
-  Object.fromEntries([...groupBy(items, ({ state }) => state)].map(([state, group]) => [state, group.length]));
+  countBy(items, ({ state }) => state);
 
 export const reportOf = (items: SubmissionItem[], pauses: Pause[], execute: boolean): SubmitReport => ({
   dryRun: !execute,

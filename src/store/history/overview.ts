@@ -1,7 +1,7 @@
-import { groupBy } from '../../domain/collections';
+import { countBy, groupBy } from '../../domain/collections';
 import { type CauseCount, outcomesByDay, type Overview, scoresOf } from '../../domain/history/overview';
 import { buildReport, disabledReport, type ReportScope, scoreCandidate } from '../../domain/history/report';
-import { countBy, outcomeOf } from '../../domain/history/summary';
+import { outcomeOf } from '../../domain/history/summary';
 import { isoTime, isWithin, type Period } from '../../domain/time';
 import type { Store } from '../store';
 import type { StoredTask } from './archive';

@@ -92,6 +92,8 @@ export class Backlog {
         .select(['id', 'version', 'priority', 'score', 'queuedAt', 'position', 'requestedAccount'])
         .where('requestedAccount', requestedAccount === null ? 'is' : '=', requestedAccount)
         .where((row) => row.or([row('dueAt', 'is', null), row('dueAt', '<=', now)]))
+        // PostgreSQL needs this to see that the index has the order.
+        .orderBy('requestedAccount')
         .orderBy('priority', 'desc')
         .orderBy('score', 'desc')
         .orderBy('queuedAt')

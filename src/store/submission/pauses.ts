@@ -1,4 +1,5 @@
 import { ALL_ACCOUNTS, type Pause } from '../../domain/submission/ledger';
+import { isoTime } from '../../domain/time';
 import type { SubmissionDb } from './tables';
 
 /** The accounts to which nothing may be sent. */
@@ -9,7 +10,7 @@ export class Pauses {
     return this.db
       .selectFrom('accountPauses')
       .selectAll()
-      .where((pause) => pause.or([pause('until', 'is', null), pause('until', '>', new Date(nowMs).toISOString())]))
+      .where((pause) => pause.or([pause('until', 'is', null), pause('until', '>', isoTime(nowMs))]))
       .orderBy('since')
       .execute();
   }

@@ -36,6 +36,8 @@ export class Dispatcher {
   private readonly lanes = new Map<string, Lane>();
   /** Since the last round began, a lane has ended or someone has woken us. */
   private hasNews = false;
+  /** Someone has woken us since the last round that could be planned. */
+  private isWanted = false;
   private quietRounds = 0;
   private isLooking = true;
   private waitingFor = '';
@@ -43,7 +45,7 @@ export class Dispatcher {
 
   constructor(private readonly carried: Carried) {
     setHandler(defineSignal(DISPATCHER.wakeSignal), () => {
-      this.hasNews = true;
+      this.hasNews = this.isWanted = true;
       this.rescoreAtMs = 0;
     });
     setHandler(defineQuery<DispatcherStatus>(DISPATCHER.statusQuery), () => ({
@@ -67,10 +69,11 @@ export class Dispatcher {
     try {
       const round = await activities.planRound({ busy: [...this.lanes.values()], observedCaps, rescore });
       Object.assign(observedCaps, round.observedCaps);
+      this.isWanted &&= this.hasNews;
       return round;
     } catch (error) {
-      // A run of a store that is gone must end, or it would keep the id from the new store's dispatcher.
-      if (isCancellation(error) || failureTypeOf(error) === WRONG_STORE) throw error;
+      // Our store may come back. But if another now wants a dispatcher, we must not keep the id from it.
+      if (isCancellation(error) || (this.isWanted && failureTypeOf(error) === WRONG_STORE)) throw error;
       const waitingFor = messageOf(error);
       return { lanes: [], observedCaps: {}, isUnsure: false, waitingFor, sleepAtMostMs: REST_AFTER_FAILURE_MS };
     }
