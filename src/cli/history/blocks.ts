@@ -92,7 +92,7 @@ export const list: Handler<{ all?: boolean }> = (_args, flags) =>
 export const add: Handler<AddFlags> = (_args, flags) =>
   withStore(flags, async (store, settings) => {
     if (flags.file && (flags.gpu ?? flags.framework ?? flags.taskType ?? flags.expires ?? signaturesIn(flags)[0])) {
-      throw new InputError('--file: the file describes its blocks, so no flag may');
+      throw new InputError('--file: the file describes its blocks in full, so leave out the other flags');
     }
     const given = flags.file ? await readUserData(flags.file, blocksFileSchema) : blocksOfFlags(flags, settings);
     const spelled = given.map((block) => spelledAsSubmitted(block, settings));
