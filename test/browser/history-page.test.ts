@@ -28,7 +28,7 @@ async function openReport(desk, viewport) {
 }
 
 async function hostileDesk() {
-  const desk = createDesk();
+  const desk = createDesk({ gpus: { [hostile('gpu')]: { memoryGiB: 24 } } });
   const names = {
     modelId: hostile('model'),
     gpuType: hostile('gpu'),
