@@ -41,7 +41,7 @@ async function hostileDesk() {
     framework: names.framework,
     taskType: names.taskType,
     targetGpu: names.gpuType,
-    architectureSignature: hostile('signature'),
+    architectureSignature: `model_type:${hostile('signature')}`,
   };
   await desk.run(add, { file: desk.write(JSON.stringify([block])), note: hostile('note') });
   await desk.withStore(async (store) => {
