@@ -1,4 +1,5 @@
 import { Client } from '@temporalio/client';
+import { globalHandlers } from '@temporalio/worker/lib/workflow/vm-shared';
 import { createLogger } from '../runtime/logger';
 import type { Credentials } from '../runtime/settings/credentials';
 import type { Settings } from '../runtime/settings/schema';
@@ -36,6 +37,8 @@ export async function withOwnWorker<Result>(
   installRuntime(createLogger('silent'));
   const services = await openServices(settings, credentials);
   const worker = await startWorker(services, localTarget(server.address), SAME_THREAD);
+  // The SDK's hook for stack-trace queries taxes every promise of its thread, those of a download too.
+  globalHandlers.uninstall();
   const client = new Client({ connection: worker.connection });
   const crashed = Promise.race([server.crashed, worker.ended.then(() => server.crashed)]);
   crashed.catch(() => undefined);
