@@ -41,7 +41,7 @@ const GGUF_PART = /-\d{5}-of-(\d{5})(?=\.gguf$)/i;
 
 export const isGgufProjector = (path: string): boolean => /mmproj[^/]*\.gguf$/i.test(path);
 
-const isGgufModel = (path: string): boolean =>
+export const isGgufModel = (path: string): boolean =>
   /\.gguf$/i.test(path) && !isGgufProjector(path) && !/(^|[/._-])imatrix([._-](dat|unsloth))?\.gguf$/i.test(path);
 
 /** One set per quantisation, its parts in order. A split model with a part missing cannot load and is left out. */

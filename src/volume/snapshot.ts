@@ -5,7 +5,7 @@ import type { Choice, Pinned } from '../domain/staging/choice';
 import { holdsLoadableModel, type Marker, markerSchema, vouchesForUnlisted } from '../domain/staging/marker';
 import { COMMIT, MARKER_NAME, SUBSET_MARKER_NAME } from '../domain/staging/paths';
 import type { Layout } from '../domain/staging/request';
-import { indexedPaths, partsImpliedBy } from '../domain/weights';
+import { indexedPaths, isGgufModel, partsImpliedBy } from '../domain/weights';
 import { filesUnder, namesIn, readJson, statOf, syncPath, writeJson } from './files';
 import { sha256 } from './hashing';
 
@@ -88,6 +88,12 @@ export async function unlistedFiles(
     choice.tokenizer && 'tokenizer_config.json',
   ];
   return required.every((path) => !path || sizes.has(path)) ? sizes : undefined;
+}
+
+/** Whether such a snapshot holds some whole model, as a checkpoint or as GGUF. */
+export async function holdsUnlistedModel(snapshot: Snapshot, marker: Marker): Promise<boolean> {
+  const gguf = [...(await filesUnder(snapshot.folder)).keys()].find(isGgufModel);
+  return (await unlistedFiles(snapshot, marker, { include: [], exclude: [], gguf })) !== undefined;
 }
 
 /** The canonical folder if it exists; else a legacy folder that holds the model, in place; else the canonical one. */

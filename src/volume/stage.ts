@@ -4,10 +4,17 @@ import pLimit from 'p-limit';
 import { distinct } from '../domain/collections';
 import { countOf, sum } from '../domain/numbers';
 import { type Choice, choiceKey } from '../domain/staging/choice';
-import { extendMarker, type MarkedFile, markedSelection, type Marker, withoutFiles } from '../domain/staging/marker';
+import {
+  extendMarker,
+  type MarkedFile,
+  markedSelection,
+  type Marker,
+  vouchesForUnlisted,
+  withoutFiles,
+} from '../domain/staging/marker';
 import { Refusal } from '../domain/staging/refusal';
 import type { SnapshotRequest, StagedSnapshot } from '../domain/staging/request';
-import type { Selection } from '../domain/staging/selection';
+import { type Selection, supportFiles } from '../domain/staging/selection';
 import { syncPath } from './files';
 import { Gathering, type Job } from './gather';
 import { hashFile } from './hashing';
@@ -15,7 +22,7 @@ import { exposeInCache, pointRefs } from './hf-cache';
 import { waitForLease } from './lease';
 import { Meter } from './meter';
 import { listRepository, planFiles, type WantedFile, wantedAsMarked } from './plan';
-import { readMarker, type Snapshot, unlistedFiles, withdrawMarker, writeMarker } from './snapshot';
+import { holdsUnlistedModel, readMarker, type Snapshot, unlistedFiles, withdrawMarker, writeMarker } from './snapshot';
 import { checkFile, contentPath, expectedFiles, isUntouched } from './survey';
 import { withWorkspace, type Workspace } from './workspace';
 
@@ -48,25 +55,34 @@ async function wantedFiles({ model }: Job, request: SnapshotRequest, marker?: Ma
   return { ...planned, files: planned.files.map((file) => ({ ...file, digest: digestOf(file) })) };
 }
 
+/** Whether the wanted file's place holds other bytes that are no damage: an earlier choice needs them. */
+async function isAnothersFile(
+  { snapshot, signal }: Job,
+  file: WantedFile,
+  marker?: Marker,
+  earlier?: MarkedFile,
+): Promise<boolean> {
+  const stateAs = (expected: WantedFile) => checkFile(join(snapshot.folder, file.path), expected, { signal });
+  if (earlier) return (await stateAs(file)) === 'wrong' && (await stateAs(wantedAsMarked(earlier))) === 'right';
+  // The Python program does not record that it took a file from a tokenizer repository.
+  if (!marker || !vouchesForUnlisted(marker) || supportFiles([file]).length === 0) return false;
+  return (await stateAs(file)) === 'wrong' && holdsUnlistedModel(snapshot, marker);
+}
+
 /** Sorts the wanted files by whether they are in place, and takes the marker down if it stands over a bad one. */
-async function survey(
-  { snapshot, model, signal, report }: Job,
-  wanted: WantedFile[],
-  marker: Marker | undefined,
-  repair: boolean,
-) {
+async function survey(job: Job, wanted: WantedFile[], marker: Marker | undefined, repair: boolean) {
+  const { snapshot, model, signal, report } = job;
   const marked = new Map(marker?.files?.map((file) => [file.path, file]));
   const total = sum(wanted.map(({ sizeBytes }) => sizeBytes));
   const meter = new Meter({ stage: 'snapshot check', subject: model.repository, done: 0, total }, report);
   const states = await pLimit(FILES_CHECKED_AT_ONCE).map(wanted, async (file) => {
     const earlier = marked.get(file.path);
-    const isIntact = earlier && !repair && (await isUntouched(snapshot, earlier));
-    if (isIntact && earlier.digest === file.digest?.hex) return 'right';
+    const isSame = earlier !== undefined && earlier.digest === file.digest?.hex;
+    if (!repair && isSame && (await isUntouched(snapshot, earlier))) return 'right';
+    if (!repair && !isSame && (await isAnothersFile(job, file, marker, earlier))) throw conflict(snapshot, file);
     // A blob is named by its digest, so without one it cannot be found.
     if (snapshot.layout === 'hf-cache' && !file.digest) return 'missing';
-    const state = await checkFile(contentPath(snapshot, file), file, { signal, onBytes: meter.flow });
-    if (isIntact && state === 'wrong') throw conflict(snapshot, file);
-    return state;
+    return checkFile(contentPath(snapshot, file), file, { signal, onBytes: meter.flow });
   });
   const missing = wanted.filter((_, at) => states[at] !== 'right');
   const isBroken = states.includes('wrong') || missing.some(({ path }) => repair || marked.has(path));
@@ -99,11 +115,12 @@ async function markedFile({ snapshot, signal }: Job, file: WantedFile, verifiedM
   return { path, size: sizeBytes, algorithm, digest: hex, mtime_ms: mtimeMs, source };
 }
 
-/** An earlier selection no longer holds if one of its files, which this run has not checked, is changed or gone. */
+/** An earlier selection no longer holds if one of its files is changed, replaced or gone. */
 async function stillTrue(snapshot: Snapshot, marker: Marker, checked: MarkedFile[]): Promise<Marker> {
-  const checkedPaths = new Set(checked.map(({ path }) => path));
-  const others = marker.files?.filter(({ path }) => !checkedPaths.has(path)) ?? [];
-  const lost = await Promise.all(others.map(async (file) => ((await isUntouched(snapshot, file)) ? [] : file.path)));
+  const digests = new Map(checked.map(({ path, digest }) => [path, digest]));
+  const holds = async (file: MarkedFile): Promise<boolean> =>
+    digests.has(file.path) ? digests.get(file.path) === file.digest : isUntouched(snapshot, file);
+  const lost = await Promise.all((marker.files ?? []).map(async (file) => ((await holds(file)) ? [] : file.path)));
   return withoutFiles(marker, new Set(lost.flat()));
 }
 

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import type { Pinned } from '../domain/staging/choice';
 import { isOfPython, type MarkedFile, type Marker } from '../domain/staging/marker';
-import { partsImpliedBy } from '../domain/weights';
+import { isGgufModel, partsImpliedBy } from '../domain/weights';
 import { filesUnder, statOf } from './files';
 import { hashFile } from './hashing';
 import { blobPath } from './hf-cache';
@@ -47,13 +47,17 @@ export async function expectedFiles(model: ModelAt, marker: Marker, tokenizer?: 
   const marked = marker.files?.map(wantedAsMarked) ?? [];
   if (!isOfPython(marker)) return marked;
   const listing = await listRepository(model);
-  const present = [...(await filesUnder(model.folder)).keys()].filter((path) => /\.gguf$/i.test(path));
-  const needed = new Set(present.flatMap((path) => [path, ...partsImpliedBy(path)]));
+  const present = [...(await filesUnder(model.folder)).keys()];
+  const needed = new Set(
+    present.filter((path) => /\.gguf$/i.test(path)).flatMap((path) => [path, ...partsImpliedBy(path)]),
+  );
   const ggufs: WantedFile[] = [];
   for (const { path, sizeBytes, digest } of listing.filter((file) => needed.has(file.path))) {
     ggufs.push({ path, sizeBytes: sizeBytes ?? (await statOf(join(model.folder, path)))?.size ?? 0, digest });
   }
-  const listed =
-    ggufs.length > 0 ? ggufs : (await planFiles(model, listing, { include: [], exclude: [], tokenizer })).files;
-  return [...new Map([...listed, ...marked].map((file) => [file.path, file])).values()];
+  const markedPaths = new Set(marked.map(({ path }) => path));
+  const holdsCheckpoint = present.some((path) => path.endsWith('.safetensors') && !markedPaths.has(path));
+  const isGgufOnly = !holdsCheckpoint && ggufs.some(({ path }) => isGgufModel(path));
+  const planned = isGgufOnly ? [] : (await planFiles(model, listing, { include: [], exclude: [], tokenizer })).files;
+  return [...new Map([...planned, ...ggufs, ...marked].map((file) => [file.path, file])).values()];
 }

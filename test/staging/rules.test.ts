@@ -276,5 +276,6 @@ test('the file lists of a dry run are cut to fit a payload', () => {
   const results = withinPayload(Array.from({ length: 20 }, () => ({ ...unstaged('a/b'), files })));
   expect(results).toHaveLength(20);
   expect(results[0].files.slice(0, 1000)).toEqual(files.slice(0, 1000));
+  expect(results[19]).toMatchObject({ files: [], warnings: [expect.stringContaining('only 0 files')] });
   expect(JSON.stringify(results).length).toBeLessThan(200_000);
 });

@@ -1,10 +1,12 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, statSync, symlinkSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { verify } from '../../src/cli/staging/volume';
 import { messageOf } from '../../src/domain/errors';
 import { MIB } from '../../src/domain/numbers';
 import { MARKER_NAME } from '../../src/domain/staging/paths';
 import { temporaryFolder } from '../support/cleanups';
+import { callCommand } from '../support/cli';
 import { eventually } from '../support/eventually';
 import { startYard } from '../support/yard';
 import {
@@ -160,6 +162,9 @@ describe('profiles', () => {
     expect(filesIn(model.folder)).toEqual([MARKER_NAME, 'm-Q8_0.gguf', 'mmproj-F16.gguf', 'tokenizer_config.json']);
     await expectOffline(input, { securityScanComplete: true });
     expect(await stage(yard, { gguf: 'Q4_K_M' })).toMatchObject({ errorType: 'snapshot_conflict' });
+    // As a copy of the volume does.
+    utimesSync(join(model.folder, 'tokenizer_config.json'), 1, 1);
+    expect(await stage(yard, { gguf: 'Q4_K_M' })).toMatchObject({ errorType: 'snapshot_conflict' });
     expect(readJson(model.folder, 'tokenizer_config.json')).toBe('base');
   });
 
@@ -222,6 +227,37 @@ describe('a volume of the Python program', () => {
     mkdirSync(model.folder, { recursive: true });
     expect((await stage(yard)).path).toBe(model.folder);
     expectStaged(yard, model);
+  });
+
+  test('keeps a file that it may have taken from a tokenizer repository', async () => {
+    const extras = [
+      { path: 'tokenizer.json', content: '"own"' },
+      { path: 'README.md', content: 'a' },
+    ];
+    const model = addModel(yard, { files: [CONFIG, { path: WEIGHTS, sizeBytes: KIB }, ...extras] });
+    stageAsPython(model, model.folder, [CONFIG.path, WEIGHTS]);
+    put(join(model.folder, 'tokenizer.json'), '"borrowed"');
+    expect(await stage(yard, { include: ['README.md'] })).toMatchObject({ errorType: 'snapshot_conflict' });
+    expect(readJson(model.folder, 'tokenizer.json')).toBe('borrowed');
+  });
+
+  test('has its checkpoint verified even with a GGUF beside it', async () => {
+    const model = addModel(yard, {
+      files: [CONFIG, ...[WEIGHTS, 'm-Q4_0.gguf'].map((path) => ({ path, sizeBytes: KIB }))],
+    });
+    stageAsPython(model, model.folder);
+    put(join(model.folder, WEIGHTS), Buffer.alloc(KIB));
+    await yard.run('stageSnapshot', { repository: MODEL, revision: model.commit, repair: true });
+    expectStaged(yard, model);
+  });
+
+  test('has its GGUF model missed when only the projector is left', async () => {
+    const model = addModel(yard, {
+      files: ['mmproj-F16.gguf', 'm-Q4_0.gguf'].map((path) => ({ path, sizeBytes: KIB })),
+    });
+    stageAsPython(model, model.folder, ['mmproj-F16.gguf']);
+    const { failed, json } = await callCommand(yard, verify);
+    expect([failed, json.snapshots[0].state]).toEqual([true, expect.not.stringMatching(/ok/)]);
   });
 
   test('is completed when a part of its GGUF model is gone', async () => {

@@ -43,8 +43,10 @@ export function finalProgress(results: readonly StageResult[]): Progress {
 /** Cuts the file lists of a dry run so that every model keeps its place in the result. The counts and sizes stay whole. */
 export function withinPayload(results: readonly StageResult[]): StageResult[] {
   let room = MAX_LISTED_CHARACTERS;
-  return results.map((result) => ({
-    ...result,
-    files: result.files?.filter(({ path }) => (room -= path.length + 40) > 0),
-  }));
+  return results.map((result) => {
+    const files = result.files?.filter(({ path }) => (room -= path.length + 40) > 0);
+    if (!files || files.length === result.files?.length) return result;
+    const warning = `only ${countOf(files.length, 'file')} could be listed, since the run's list is too long`;
+    return { ...result, files, warnings: [...result.warnings, warning] };
+  });
 }
