@@ -1,3 +1,5 @@
+import { withoutUrlSecrets } from '../domain/url-secrets';
+
 const secrets = new Set<string>();
 
 /** Marks a value as one that must never leave this process, and hands it back. */
@@ -7,17 +9,10 @@ export function keepSecret(value: string): string {
   return value;
 }
 
-/** Removes known tokens, and the credentials and query (where a signature lives) of every URL. */
+/** Removes known tokens, and what URLs may hide. */
 export function redact(text: string): string {
   const withoutTokens = [...secrets]
     .sort((left, right) => right.length - left.length)
     .reduce((result, secret) => result.replaceAll(secret, '[redacted]'), text);
-  return (
-    withoutTokens
-      // A database's password is often written raw, with / and @ in it.
-      .replace(/([?&](?:ssl)?password=)[^\s&]*/g, '$1')
-      .replace(/(postgres(?:ql)?:\/\/)\S{1,1024}@/g, '$1')
-      .replace(/(:\/\/)[^\s/@]{1,512}@/g, '$1')
-      .replace(/(:\/\/[^\s?"'<>]{1,2048})\?[^\s"'<>]*/g, '$1')
-  );
+  return withoutUrlSecrets(withoutTokens);
 }

@@ -92,12 +92,12 @@ describe('a spec', () => {
 
   test('loses its tokens before it goes to a workflow', () => {
     const spec = {
-      env: { HF_TOKEN: 'hush', MAX_TOKENS: '5' },
+      env: { HF_TOKEN: 'hush', MAX_TOKENS: '5', HTTPS_PROXY: 'http://me:hush@proxy', API_KEY: 123456 },
       backend_parameters: ['--api-key', 'hush', '--hf-token=hush -tp 2'],
       run_command: 'serve --password hush',
       worker_selector: { key: 'kept' },
     };
-    expect(JSON.stringify(withoutSecrets(spec))).not.toContain('hush');
+    expect(JSON.stringify(withoutSecrets(spec))).not.toMatch(/hush|123456/);
     expect(withoutSecrets(spec)).toMatchObject({ env: { MAX_TOKENS: '5' }, worker_selector: { key: 'kept' } });
     expect(parseEngineFlags(withoutSecrets(spec).backend_parameters).options).toEqual({ tensorParallel: 2 });
   });

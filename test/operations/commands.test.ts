@@ -41,6 +41,7 @@ test('doctor finds every fault in one run, says how to fix each, and shows no se
   world.hubs.settings.token = 'the-right-one';
   world.configure({
     store: { url: `postgres://me:hush-hush@127.0.0.1:${await freePort()}/modelyard` },
+    hubs: { huggingface: { endpoint: world.hubs.huggingface.url.replace('//', '//me:hush-hush@') } },
     submission: { lists: { wanted: 'absent.csv' } },
     staging: { minFreeGiB: 1e9, volumes: { blocked: 'a-file/models' } },
   });

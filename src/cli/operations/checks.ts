@@ -14,9 +14,8 @@ export const failed = (detail: string, fix: string): Finding => ({ status: 'fail
 
 /** `fix` is the advice for a look that throws. */
 export async function check(name: string, fix: string, look: () => Finding | Promise<Finding>): Promise<Check> {
-  try {
-    return { name, ...(await look()) };
-  } catch (error) {
-    return { name, ...failed(redact(messageOf(error)), fix) };
-  }
+  const finding = await Promise.resolve()
+    .then(look)
+    .catch((error: unknown) => failed(messageOf(error), fix));
+  return { name, ...finding, detail: redact(finding.detail) };
 }
