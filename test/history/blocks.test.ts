@@ -40,20 +40,20 @@ test('removing ends only the blocks that match, and fails when none does', async
   await desk.run(add, { ...target, modelType: 'foo', expires: 'never' });
   expect((await desk.run(remove, {}, [KEY.toUpperCase()])).json.blocks).toMatchObject([{ key: KEY, state: 'removed' }]);
   expect((await desk.run(remove, { ...target, modelType: 'bar' })).failed).toBe(true);
+  await expect(desk.run(remove, {}, [''])).rejects.toThrow('is empty');
   expect(await listed(desk)).toMatchObject([{ architectureSignature: 'model_type:foo', expiresAt: null }]);
   await desk.run(remove, { gpu: 'MetaX_c-500' });
   expect(await listed(desk)).toEqual([]);
   expect(await listed(desk, { all: true })).toHaveLength(2);
 });
 
-test('what `blocks list --json` prints can be added elsewhere, where an expired block is not in force', async () => {
+test('what `blocks list --json` prints can be added elsewhere, where an expired block ends nothing', async () => {
   const [here, there] = [createDesk(), createDesk()];
   await here.run(add, { ...target, architecture: ['A,B'] });
   const [block] = await listed(here);
-  const blocks = [block, { ...block, framework: 'sglang', expiresAt: '2020-01-01T00:00:00Z' }];
+  const blocks = [block, { ...block, expiresAt: '2020-01-01T00:00:00Z' }];
   await there.run(add, { file: there.write(JSON.stringify({ blocks })) });
   expect(await listed(there)).toMatchObject([{ key: KEY, expiresAt: block.expiresAt }]);
-  expect((await listed(there, { all: true })).map(({ state }) => state)).toEqual(['expired', 'active']);
 });
 
 test.each([
@@ -63,6 +63,7 @@ test.each([
   [add, { ...target, signature: 'llama' }, '--signature'],
   [add, { ...target, modelType: 'a', expires: '2020-01-01' }, '--expires'],
   [remove, {}, 'say which blocks'],
+  [remove, { gpu: '', framework: 'vllm' }, 'is empty'],
 ])('wrong flags are refused with their cause (%#)', async (command, flags, cause) => {
   await expect(createDesk().run(command, flags)).rejects.toThrow(cause);
 });

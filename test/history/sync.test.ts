@@ -89,10 +89,16 @@ test('an empty log and one that cannot be fetched are asked for again by the nex
   expect(await sync()).toMatchObject({ causes: { architecture: 2 }, blocksInForce: 1 });
 });
 
-test('no block is made while the hub cannot describe a model that passed', async () => {
+test.each([
+  ['is down', () => yard.hubs.modelscope.addFault({ when: /acme\/m3/, answer: { status: 503 } })],
+  [
+    'gates it',
+    () => yard.hubs.addModel({ repository: 'acme/m3', gated: true, files: [{ path: 'config.json', content: '{}' }] }),
+  ],
+])('no block is made while the hub of a model that passed %s', async (_, withhold) => {
   for (const id of [1, 2]) await submitted(id, FAILED);
   await submitted(3);
-  yard.hubs.modelscope.addFault({ when: /acme\/m3/, answer: { status: 503 } });
+  withhold();
   expect(await sync()).toMatchObject({
     blocksInForce: 0,
     errors: [{ step: 'blocks', error: expect.stringContaining('acme/m3') }],

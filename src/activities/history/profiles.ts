@@ -35,7 +35,7 @@ export async function lookUpProfiles(
   const errors: ServiceError[] = [];
   for (const [[key], result] of results) {
     if (!(result instanceof ServiceError)) fetched.set(key, result ?? {});
-    else if (result.isTransient || result.kind === 'unauthorized') errors.push(result);
+    else if (result.isTransient || ['unauthorized', 'gated'].includes(result.kind)) errors.push(result);
     else fetched.set(key, {});
   }
   await cache.putMany(CACHE_KIND, fetched);

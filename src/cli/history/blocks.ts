@@ -1,4 +1,4 @@
-import { type Block, blockKey, blockSchema, blocksFileSchema, signaturesOf } from '../../domain/blocks';
+import { type Block, blockKey, blockSchema, blocksFileSchema, blocksInForce, signaturesOf } from '../../domain/blocks';
 import { durationMs, durationSchema } from '../../domain/duration';
 import { InputError } from '../../domain/errors';
 import { type KeptBlock, matchTypeOf } from '../../domain/history/learning';
@@ -96,7 +96,8 @@ export const add: Handler<AddFlags> = (_args, flags) =>
     }
     const given = flags.file ? await readUserData(flags.file, blocksFileSchema) : blocksOfFlags(flags, settings);
     const spelled = given.map((block) => spelledAsSubmitted(block, settings));
-    const blocks = spelled.map((block): KeptBlock => ({
+    // One that has expired could only end a block that is in force under its key.
+    const blocks = [...blocksInForce(spelled, Date.now()).values()].map((block): KeptBlock => ({
       ...block,
       matchType: block.matchType ?? matchTypeOf(block.architectureSignature),
       evidenceCount: block.evidenceCount ?? null,
@@ -108,7 +109,9 @@ export const add: Handler<AddFlags> = (_args, flags) =>
       evidence: [],
     }));
     await store.blocks.save(blocks);
-    return outcomeOf(blocks, `Added ${countOf(blocks.length, 'block')}.`);
+    const leftOut =
+      spelled.length > blocks.length ? ` Left out as expired or repeated: ${spelled.length - blocks.length}.` : '';
+    return outcomeOf(blocks, `Added ${countOf(blocks.length, 'block')}.${leftOut}`);
   });
 
 export const remove: Handler<BlockFlags> = (keys, flags) =>
@@ -117,6 +120,10 @@ export const remove: Handler<BlockFlags> = (keys, flags) =>
     const signatures = signaturesIn(flags);
     if (keys.length + signatures.length === 0 && !(gpu || framework || taskType)) {
       throw new InputError('say which blocks: a key, or flags such as --gpu and --architecture');
+    }
+    // An unset shell variable must not come to mean every block.
+    if ([...keys, gpu, framework, taskType].some((typed) => typed?.trim() === '')) {
+      throw new InputError('a key or a flag is empty, so nothing was removed');
     }
     const isAmong = (typed: (string | undefined)[], value: string): boolean =>
       !typed.some(Boolean) || typed.some((text) => text?.trim().toLowerCase() === value.toLowerCase());
