@@ -1,5 +1,5 @@
 import { type ModelProfile, profileOfConfig } from '../domain/blocks';
-import { isFloat32, loadableSets, type WeightOption } from '../domain/cleanup/loadable-weights';
+import { dtypeIn, loadableSets, type WeightOption } from '../domain/cleanup/loadable-weights';
 import {
   judgeMemory,
   type MemoryLimits,
@@ -7,7 +7,8 @@ import {
   needsWeights,
   type SizeFact,
 } from '../domain/cleanup/memory-rule';
-import type { ModelFiles } from '../domain/fit/model-files';
+import { type ModelFiles, orProblem } from '../domain/fit/model-files';
+import { readPrecision } from '../domain/fit/read-checkpoint';
 import { isRecord, pythonJsonIn } from '../domain/json';
 import {
   indexedPaths,
@@ -46,6 +47,18 @@ function optionsOf(sets: readonly WeightSet[], checkpointShare: number): WeightO
   }));
 }
 
+/** vLLM serves a float32 checkpoint at 16 bits, in half the memory that its files suggest. Undefined: it cannot be told. */
+async function isFloat32(hub: Hub, at: RepositoryAt, checkpoint: readonly ListedFile[]): Promise<boolean | undefined> {
+  const config = await readJson(hub, at, 'config.json', MAX_CONFIG_BYTES).catch(missingIfPermanent);
+  const dtype = dtypeIn(config);
+  if (dtype) return dtype === 'float32';
+  const path = checkpoint[0]?.path;
+  if (config === undefined || !path?.endsWith('.safetensors')) return undefined;
+  const files = filesOnHub(hub, at, checkpoint, ({ isTransient }) => isTransient);
+  // A file with no readable header loads at no size.
+  return (await orProblem(() => readPrecision(files, path))).precision === '32-bit';
+}
+
 /** The size of a model, in as much detail as the verdicts on these tasks need: most take one request. */
 export async function fetchSize(
   hub: Hub,
@@ -71,7 +84,9 @@ export async function fetchSize(
     (t) => judgeMemory(t, whole, limits).action !== judgeMemory(t, halved, limits).action,
   );
   if (!dtypeDecides || !listing.some(({ path }) => path === 'config.json')) return whole;
-  return isFloat32(await readJson(hub, at, 'config.json', MAX_CONFIG_BYTES).catch(missingIfPermanent)) ? halved : whole;
+  const isHalved = await isFloat32(hub, at, sets[0]?.files ?? []);
+  if (isHalved === undefined) return { repositoryBytes, weights: [] };
+  return isHalved ? halved : whole;
 }
 
 /** Null when the config is empty. */

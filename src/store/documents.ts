@@ -33,6 +33,17 @@ export class Documents {
     return this.put(`${kind}-report`, report, this.reportLifetimeMs);
   }
 
+  /** Keeps working data for a run that is still at it. It writes at most once a day. */
+  async renew(id: string): Promise<void> {
+    const expiresMs = Date.now() + WORKING_LIFETIME_MS;
+    await this.db
+      .updateTable('documents')
+      .set({ expires_ms: expiresMs })
+      .where('id', '=', id)
+      .where('expires_ms', '<', expiresMs - DAY_MS)
+      .execute();
+  }
+
   async getJson(id: string): Promise<string> {
     const row = await this.db.selectFrom('documents').select('json').where('id', '=', id).executeTakeFirst();
     if (!row) throw new InputError(`the store has no document ${id}: it never existed, or it has expired`);

@@ -1,4 +1,5 @@
 import { GIB } from '../../src/domain/numbers';
+import { safetensorsHeader } from '../../src/sandbox/model-headers';
 import { checkpointFiles, quantisedFiles } from '../../src/sandbox/models';
 import { watchConcurrency } from '../support/concurrency';
 import { startYard } from '../support/yard';
@@ -62,6 +63,26 @@ test('by weights, a large repository is spared if anything that an engine could 
   });
   expect(report.suspectedOomTasks[0]).toMatchObject({ repositorySizeGiB: 120, loadableWeightsGiB: 40 });
   expect((await preview({ memoryBasis: 'repository' })).certainOomCount).toBe(10);
+});
+
+test('where the dtype decides, it comes from the config or else the header, and an unknown one keeps the task', async () => {
+  const stored = (dtype) => [
+    withConfig({}, 80)[0],
+    { ...file('model.safetensors', 80), header: safetensorsHeader(dtype, GIB) },
+  ];
+  queueModels({
+    full: stored('F32'),
+    half: stored('BF16'),
+    pickled: [withConfig({}, 80)[0], file('pytorch_model.bin', 80)],
+    unreadable: [{ path: 'config.json', content: '<html>' }, file('model.safetensors', 80)],
+  });
+  const report = await preview();
+  expect(report.certainOomTasks).toMatchObject([{ modelId: 'acme/half' }]);
+  expect(keptBecause(report)).toEqual({
+    full: 'weights_fit',
+    pickled: 'weights_unknown',
+    unreadable: 'weights_unknown',
+  });
 });
 
 test('the file that a context names is the one that is weighed', async () => {

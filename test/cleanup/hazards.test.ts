@@ -102,6 +102,15 @@ describe('an unclear reply to a stop', () => {
     expect(requestsTo(yard.platform, STOP)).toHaveLength(1);
   });
 
+  test('keeps its receipt open when the next try is turned away', async () => {
+    fill(yard, [task(1, 'huge')]);
+    let applyStop;
+    const answer = (serve) => (applyStop ? applyStop().then(() => ({ status: 429 })) : ((applyStop = serve), 'drop'));
+    yard.platform.addFault({ when: STOP, answer });
+    expect(await execute()).toMatchObject({ cancelledCount: 1, noLongerActiveCount: 0, stopErrors: [] });
+    expect(await receiptStates()).toEqual({ 1: 'stopped' });
+  });
+
   test('ends in one stop error after three tries', async () => {
     fill(yard, tasks(2, 'huge'));
     yard.platform.addFault({ when: STOP, answer: platformFailure(50001, 'OPERATION_ERROR') });

@@ -13,6 +13,13 @@ export function describeCoreStore(open) {
     await expect(store.documents.get(expired)).rejects.toThrow('it has expired');
   });
 
+  test('a renewed document outlives its first expiry', async () => {
+    const id = await store.documents.put('note', 1, -1);
+    await store.documents.renew(id);
+    await store.documents.put('note', 2);
+    expect(await store.documents.get(id)).toBe(1);
+  });
+
   test('the cache gives only what is recent enough, and is trimmed to its newest entries', async () => {
     const keys = Array.from({ length: 1200 }, (_, at) => `key-${at}`);
     await store.cache.putMany('kind', new Map(keys.map((key) => [key, 'old'])), 1_800_000_000_000);

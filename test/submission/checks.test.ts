@@ -100,6 +100,17 @@ test('a retry asks the hub only about the models that it failed on, and one that
   expect(yard.hubs.modelscope.requests.filter(({ url }) => url.pathname.endsWith('org/up/repo/files'))).toHaveLength(1);
 });
 
+test('waits for a quota leave the attempts for other failures whole', async () => {
+  const answers = [...Array(3).fill({ status: 429, headers: { 'retry-after': '0.01' } }), { status: 503 }];
+  const attemptOf = async () => (await run.describe()).raw.pendingActivities[0]?.attempt ?? 1;
+  yard.hubs.modelscope.addFault({
+    when: /repo\/files/,
+    answer: async (serve) => answers[(await attemptOf()) - 1] ?? serve(),
+  });
+  const run = await yard.start('submitModels', { models: publish(yard, ['org/m']), gpus: [GPU] });
+  expect(states(await run.result())).toEqual(['planned']);
+});
+
 test('with nothing in the backlog, a run for the backlog ends well, so that a schedule may repeat it', async () => {
   expect(await yard.run('submitModels', { execute: true })).toMatchObject({ items: [] });
 });

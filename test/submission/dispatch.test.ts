@@ -3,6 +3,7 @@ import { MockActivityEnvironment } from '@temporalio/testing';
 import { createSendActivities } from '../../src/activities/submission/send';
 import { signalDispatcher } from '../../src/runtime/temporal/dispatcher';
 import { PLATFORM_PATHS, platformFailure } from '../../src/sandbox/platform';
+import { holdReply } from '../cleanup/queue';
 import { eventually } from '../support/eventually';
 import { tokenOf } from '../support/world';
 import { startYard } from '../support/yard';
@@ -153,6 +154,16 @@ describe('replies', () => {
     onSend(yard, FULL, 4);
     expect(states(await submit(['org/m'], { wait: true }))).toEqual(['submitted']);
     expect(sends(yard)).toHaveLength(5);
+  });
+
+  test("a run that waits ends with its own items, while another run's send is still open", async () => {
+    await yard.reset({ accounts: ['a', 'b'] });
+    const hold = holdReply(yard.platform, ({ body }) => body.includes('org/slow') && body.includes('configParams'));
+    await yard.start('submitModels', { models: publish(yard, ['org/slow']), gpus: [GPU], execute: true, account: 'a' });
+    await hold.reached;
+    expect(states(await submit(['org/m'], { wait: true, account: 'b' }))).toEqual(['submitted']);
+    expect(await yard.store.ledger.find({ model: 'org/slow' })).toMatchObject([{ state: 'sending' }]);
+    hold.release();
   });
 
   test('a rejection fails at once, a retry is bounded, and neither holds up the others', async () => {

@@ -53,6 +53,12 @@ export function describeLedger(openTwice, { isPostgres = false } = {}) {
     });
     expect(await store.ledger.countsByState()).toEqual({ submitted: 1 });
     expect(await store.ledger.countForStatistics()).toBe(1);
+    const hour = (offsetMs) => ({
+      submitted: { startMs: Date.now() + offsetMs - 3_600_000, endMs: Date.now() + offsetMs },
+    });
+    const filters = [{ taskIds: ['9007199254740993'] }, { taskIds: ['1'] }, hour(0), hour(-3_600_000)];
+    const found = await Promise.all(filters.map((filter) => store.ledger.forStatistics(filter)));
+    expect(found.map(({ length }) => length)).toEqual([1, 0, 1, 0]);
   });
 
   test('an entry that was refused unsent may be queued again', async () => {

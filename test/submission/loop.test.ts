@@ -1,6 +1,11 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { applyWorkerFlags } from '../../src/cli/cleanup/worker-flags';
+import { loadSettings } from '../../src/runtime/settings/load';
 import { eventually } from '../support/eventually';
+import { tokenOf } from '../support/world';
 import { startYard } from '../support/yard';
-import { fillQueue, GPU, LONG_AGO, named, publish, quickly, sends, states } from './support';
+import { fillQueue, GPU, LONG_AGO, named, onSend, publish, quickly, sends, states } from './support';
 
 let yard;
 beforeAll(async () => void (yard = await startYard(quickly())));
@@ -74,4 +79,27 @@ test('a model that has grown too large since it was queued is refused at the sen
   await yard.store.pauses.resumeAll();
   await execute(['org/m']);
   expect(await yard.store.ledger.find()).toMatchObject([{ state: 'refused', attempts: 0 }]);
+});
+
+test('a task whose send is still unconfirmed is judged by the cards that it was sent with', async () => {
+  await yard.reset(quickly());
+  let create;
+  onSend(yard, (serve) => ((create = serve), 'drop'));
+  expect(states(await execute(publish(yard, ['wide/m'], { weightsGiB: 100 }), { cards: 4 }))).toEqual(['unconfirmed']);
+  await create();
+  expect(await cleanUp()).toMatchObject({ activeScanned: 1, cleanupCandidateCount: 0 });
+});
+
+test("a cleanup's token flags let its worker send the backlog only to accounts of the settings", async () => {
+  const strategyIdWith = async (flags) => {
+    const settings = await loadSettings(yard.configPath, yard.env);
+    await applyWorkerFlags(settings, flags, 'modelscope');
+    return settings.platform.strategyId;
+  };
+  writeFileSync(join(yard.folder, 'main.key'), tokenOf('main'));
+  writeFileSync(join(yard.folder, 'other.key'), tokenOf('other'));
+  yard.configure({ accounts: [{ name: 'main', tokenFile: 'main.key' }] });
+  expect(await strategyIdWith({ keyPath: join(yard.folder, 'main.key') })).toBe('strategy-1');
+  expect(await strategyIdWith({ keyPath: join(yard.folder, 'other.key') })).toBeNull();
+  expect(await strategyIdWith({ modelhubBaseUrl: 'http://127.0.0.1:1' })).toBeNull();
 });

@@ -8,7 +8,7 @@ import type { SubmissionContext } from '../../domain/submission-context';
 import type { TaskId } from '../../domain/task-id';
 import { withHeartbeat } from '../attempt';
 import type { Services } from '../services';
-import { readQueues, settleOpenReceipts } from './read-queues';
+import { type Queue, readQueues, settleOpenReceipts } from './read-queues';
 
 /** The blocks and contexts that a run's input adds to the store's. */
 export type SuppliedKnowledge = Pick<ParsedCleanupInput, 'blocks' | 'contexts' | 'blockUploads' | 'contextUploads'>;
@@ -28,8 +28,12 @@ export function createPlanningActivities(services: Services) {
   const readUploads = async <Row>(ids: string[] = []): Promise<Row[]> =>
     (await Promise.all(ids.map((id) => documents.get<Row[]>(id)))).flat();
 
-  async function readContexts(taskIds: TaskId[], supplied: SuppliedKnowledge): Promise<Map<TaskId, SubmissionContext>> {
-    const contexts = await store.ledger.contextsOf(taskIds);
+  async function readContexts(queues: Queue[], supplied: SuppliedKnowledge): Promise<Map<TaskId, SubmissionContext>> {
+    const contexts = await store.ledger.contextsOfListed(
+      queues.flatMap(({ account, tasks }) =>
+        tasks.map(({ taskId, modelId: model, gpuType: gpu }) => ({ account, taskId, model, gpu })),
+      ),
+    );
     const uploaded = await readUploads<[TaskId, SubmissionContext]>(supplied.contextUploads);
     for (const [taskId, context] of [...uploaded, ...Object.entries(supplied.contexts ?? {})]) {
       const stated = Object.entries(context).filter(([, value]) => value !== null && value !== '');
@@ -52,10 +56,7 @@ export function createPlanningActivities(services: Services) {
           await settleOpenReceipts(store.receipts, queue);
         }
 
-        const contexts = await readContexts(
-          queues.flatMap(({ tasks }) => tasks.map(({ taskId }) => taskId)),
-          supplied,
-        );
+        const contexts = await readContexts(queues, supplied);
         const survey: Survey = {
           nowMs,
           policy,

@@ -34,16 +34,24 @@ async function sendStop(client: AccountClient, taskIds: TaskId[], attempt: Attem
 async function stopAndConfirm({ platform, store }: Services, attempt: Attempt, order: StopOrder, batch: Candidate[]) {
   const client = platform.account(order.account);
   const taskIds = idsOf(batch);
-  const record = (ids: TaskId[], state: 'stopped' | 'not_stopped') => store.receipts.settle(order, ids, state);
+  const open = await store.receipts.find({ runId: order.runId, account: order.account, state: 'sent' });
+  const sentBefore = new Set(open.map(({ evidence }) => evidence.taskId));
+  // An earlier send may yet take effect, however this one ends.
+  const recordNotStopped = (ids: TaskId[]) =>
+    store.receipts.settle(
+      order,
+      ids.filter((id) => !sentBefore.has(id)),
+      'not_stopped',
+    );
 
   attempt.assertCurrent();
   await store.receipts.recordSending(order, batch);
   const error = await sendStop(client, taskIds, attempt).catch(async (heldBack: unknown) => {
-    await record(taskIds, 'not_stopped');
+    await recordNotStopped(taskIds);
     throw heldBack;
   });
   if (error && ['unreachable', 'rate_limited', 'unauthorized'].includes(error.kind)) {
-    await record(taskIds, 'not_stopped');
+    await recordNotStopped(taskIds);
     return { left: taskIds, error };
   }
 
@@ -52,9 +60,9 @@ async function stopAndConfirm({ platform, store }: Services, attempt: Attempt, o
   const after = await listing.then(idsOf, (failure: unknown) => void asServiceError(failure));
   const active = new Set(after ?? (error ? taskIds : []));
   const [left, gone] = [taskIds.filter((id) => active.has(id)), taskIds.filter((id) => !active.has(id))];
-  await record(gone, 'stopped');
+  await store.receipts.settle(order, gone, 'stopped');
   // After anything but a refusal, the stop may yet take effect, so those receipts stay open.
-  if (error && !error.isTransient) await record(left, 'not_stopped');
+  if (error && !error.isTransient) await recordNotStopped(left);
 
   const stillListed = 'the platform accepted the stop, but still lists the tasks';
   const retryAfterMs = EFFECT_DELAY_MS * attempt.number ** 2;

@@ -51,7 +51,7 @@ function knownState(entries: readonly LedgerEntry[] = []): SubmissionItem | unde
   );
 }
 
-async function createChecker(services: Services, attempt: Attempt) {
+async function createChecker(services: Services, attempt: Attempt, attempts: number) {
   const { signal } = attempt;
   const { settings, store, platform, hubs } = services;
   const [templates, scoreOf, objectionTo] = await Promise.all([
@@ -63,7 +63,7 @@ async function createChecker(services: Services, attempt: Attempt) {
   const reader = new ModelReader(
     hubs,
     signal,
-    (error) => error.kind === 'rate_limited' || deservesRetry(attempt, error, CHECK_ATTEMPTS),
+    (error) => error.kind === 'rate_limited' || deservesRetry(attempt, error, attempts),
   );
   const gpus = platformGpuTable(settings);
 
@@ -114,10 +114,12 @@ async function createChecker(services: Services, attempt: Attempt) {
 /** Gives the id of the checked batch. A retry asks the hubs only about the requests that are still open. */
 async function checkRequests(services: Services, { batchId, place }: CheckBatch, attempt: Attempt): Promise<string> {
   const { documents, ledger, cache } = services.store;
-  const kept = keptForRetry<Check[]>(cache);
-  const batch = (await kept.read()) ?? (await documents.get<Check[]>(batchId));
+  const kept = keptForRetry<{ batch: Check[]; quotaWaits: number }>(cache);
+  const { batch, quotaWaits } = (await kept.read()) ?? { batch: await documents.get<Check[]>(batchId), quotaWaits: 0 };
+  // Waiting for a quota must not use up the attempts that are meant for failures.
+  const attempts = CHECK_ATTEMPTS + quotaWaits;
   const entries = await ledger.entriesOf(batch.flatMap(({ request }) => request ?? []));
-  const check = await createChecker(services, attempt);
+  const check = await createChecker(services, attempt, attempts);
   const errors: ServiceError[] = [];
   let done = place.done;
 
@@ -128,7 +130,7 @@ async function checkRequests(services: Services, { batchId, place }: CheckBatch,
     } catch (error) {
       if (!(error instanceof ServiceError || error instanceof InputError)) throw error;
       if (error instanceof InputError || !error.isTransient) return refusal(request, error.message);
-      if (!deservesRetry(attempt, error, CHECK_ATTEMPTS)) {
+      if (!deservesRetry(attempt, error, attempts)) {
         return refusal(request, `could not be checked, so ask again later: ${error.message}`);
       }
       errors.push(error);
@@ -141,8 +143,9 @@ async function checkRequests(services: Services, { batchId, place }: CheckBatch,
     attempt.report({ stage: 'checking', done: (done += 1), total: place.total });
     return result;
   });
-  if (errors.length > 0) await kept.keep(checked);
-  retryIfCurable(attempt, errors, CHECK_ATTEMPTS);
+  const waitsForQuota = errors.some(({ kind }) => kind === 'rate_limited');
+  if (errors.length > 0) await kept.keep({ batch: checked, quotaWaits: quotaWaits + Number(waitsForQuota) });
+  retryIfCurable(attempt, errors, attempts);
   return documents.put('submit-checks', checked);
 }
 

@@ -55,10 +55,13 @@ async function watchDispatch(store: Store, { itemsId, wait }: FollowedRun) {
     status = (await askDispatcher()) ?? { ...AT_WORK, isResting: !(await wakeDispatcher(store)) };
     if (status.isResting && (!wait || (await store.backlog.countPending()) === 0)) break;
   }
+  await store.documents.renew(itemsId);
   const items = await store.documents.get<SubmissionItem[]>(itemsId);
   const pendingPairs = new Set(await store.backlog.pendingPairs());
   const pending = items.filter((item) => pendingPairs.has(pairKey(item))).length;
-  return { ...status, total: items.length, pending, isOver: status.isResting && (!wait || pending === 0) };
+  // The dispatcher looks once more after the last send, and may pause an account. But it may also have others to serve.
+  const isOver = wait ? pending === 0 && (status.isResting || pendingPairs.size > 0) : status.isResting;
+  return { ...status, total: items.length, pending, isOver };
 }
 
 async function report(store: Store, run: EndedRun): Promise<SubmitResult> {

@@ -43,6 +43,7 @@ export async function applyWorkerFlags(settings: Settings, flags: WorkerFlags, h
     );
   }
 
+  const configured = { baseUrl: settings.platform.baseUrl, accounts: settings.accounts };
   if (modelhubBaseUrl !== undefined)
     settings.platform.baseUrl = parseInput(endpointSchema, modelhubBaseUrl, '--modelhub-base-url');
   if (hfBaseUrl !== undefined) settings.hubs[hub].endpoint = parseInput(endpointSchema, hfBaseUrl, '--hf-base-url');
@@ -61,5 +62,10 @@ export async function applyWorkerFlags(settings: Settings, flags: WorkerFlags, h
     });
     credentials.accounts = settings.accounts.map(({ name }, at) => ({ name, source, token: tokens[at] }));
   }
+  const isElsewhere =
+    settings.platform.baseUrl !== configured.baseUrl ||
+    settings.accounts.some((account) => !configured.accounts.includes(account));
+  // An unfinished dispatcher resumes on this worker. With no strategy id, it cannot spend the backlog on these accounts.
+  if (isElsewhere) settings.platform.strategyId = null;
   return { workerFlags, credentials };
 }

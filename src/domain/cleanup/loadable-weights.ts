@@ -25,8 +25,8 @@ export function smallestLoadBytes(options: readonly WeightOption[], file?: strin
 const dtypeKeys = { dtype: z.string().nullish().catch(null), torch_dtype: z.string().nullish().catch(null) };
 const dtypeSchema = z.object({ ...dtypeKeys, text_config: z.object(dtypeKeys).nullish().catch(null) });
 
-/** vLLM serves a float32 checkpoint at 16 bits, so it takes half the memory that its files suggest. */
-export function isFloat32(config: unknown): boolean {
+/** The dtype that a parsed `config.json` names, if any. */
+export function dtypeIn(config: unknown): string | undefined {
   const { dtype, torch_dtype: torchDtype, text_config: text } = dtypeSchema.safeParse(config).data ?? {};
-  return (dtype ?? torchDtype ?? text?.dtype ?? text?.torch_dtype) === 'float32';
+  return dtype ?? torchDtype ?? text?.dtype ?? text?.torch_dtype ?? undefined;
 }

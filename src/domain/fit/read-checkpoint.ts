@@ -87,7 +87,7 @@ function precisionOfHeader(bytes: Uint8Array, path: string): ModelFacts['precisi
 }
 
 /** Without the header the stored size still bounds the weights from above, so a failed read is only a warning. */
-async function readPrecision(files: ModelFiles, path: string): Promise<Partial<ModelFacts>> {
+export async function readPrecision(files: ModelFiles, path: string): Promise<Partial<ModelFacts>> {
   const unread = (cause: string): Partial<ModelFacts> => ({
     warnings: [`config.json gives no dtype and ${cause}: the weights count at their size on disk`],
   });

@@ -1,5 +1,5 @@
 import { parseTaskId } from '../task-id';
-import { instantMs } from '../time';
+import { instantMs, type Period } from '../time';
 
 /** A task or a ledger line as the platform or a legacy file gives it: any field may be absent or of any type. */
 export type RawRecord = Record<string, unknown>;
@@ -29,6 +29,12 @@ export interface LedgerFacts {
   framework?: string;
   taskType?: string;
   submittedAtMs?: number;
+}
+
+/** Which lines of a ledger to read. */
+export interface LineFilter {
+  taskIds?: readonly string[];
+  submitted?: Period;
 }
 
 export const UNKNOWN = 'unknown';

@@ -1,15 +1,9 @@
 import { hash } from 'node:crypto';
 import type { Kysely } from 'kysely';
-import { type LedgerFacts, type RawRecord, readLedgerLine } from '../../domain/history/records';
+import { type LedgerFacts, type LineFilter, type RawRecord, readLedgerLine } from '../../domain/history/records';
 import { sum } from '../../domain/numbers';
-import type { Period } from '../../domain/time';
 import { inBatches } from '../connection';
 import type { HistoryTables } from './tables';
-
-export interface LineFilter {
-  taskIds?: readonly string[];
-  submitted?: Period;
-}
 
 /** A line's content, and how often the file had it before: two equal lines stay two, however often they are imported. */
 function identitiesOf(lines: readonly RawRecord[]): string[] {

@@ -1,6 +1,6 @@
 import { DAY_MS } from '../../domain/duration';
 import { countDay, type DailyCount, tasksCreatedOn } from '../../domain/history/daily-count';
-import { type LedgerFacts, readLedgerLine } from '../../domain/history/records';
+import { type LedgerFacts, type LineFilter, readLedgerLine } from '../../domain/history/records';
 import {
   buildReport,
   type Candidate,
@@ -14,13 +14,12 @@ import { dayBounds, dayOf, isoTime, type Period } from '../../domain/time';
 import type { Settings } from '../../runtime/settings/schema';
 import type { Store } from '../store';
 import type { StoredTask } from './archive';
-import type { LineFilter } from './imported-ledger';
 
 export type HistorySettings = Pick<Settings, 'history' | 'platform'>;
 
 /** The legacy lines, then what modelyard itself sent, which therefore wins for a task that is in both. */
 export async function readLedger(store: Store, filter?: LineFilter): Promise<LedgerFacts[]> {
-  const own = await store.ledger.forStatistics();
+  const own = await store.ledger.forStatistics(filter);
   return [...(await store.importedLedger.find(filter)), ...own.map((entry) => readLedgerLine({ ...entry }, 'UTC'))];
 }
 

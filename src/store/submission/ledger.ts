@@ -1,5 +1,6 @@
 import { type Insertable, sql } from 'kysely';
 import { compareText, groupBy } from '../../domain/collections';
+import type { LineFilter } from '../../domain/history/records';
 import { sum } from '../../domain/numbers';
 import type { SubmissionContext } from '../../domain/submission-context';
 import {
@@ -13,6 +14,7 @@ import {
   type SubmissionState,
 } from '../../domain/submission/ledger';
 import type { TaskId } from '../../domain/task-id';
+import { isoTime } from '../../domain/time';
 import { inBatches } from '../connection';
 import { adoptedEntryId, type SubmissionDb, type SubmissionTables, toEntry } from './tables';
 
@@ -27,12 +29,25 @@ interface LedgerFilter {
 
 type StatisticsEntry = Pick<LedgerEntry, 'taskId' | 'taskType' | 'framework' | 'templateId' | 'submitTime'>;
 
+type ListedTask = Pair & { taskId: TaskId; account: string };
+
 const MAY_HAVE_A_TASK: EntryState[] = ['sending', 'submitted', 'unconfirmed'];
 const FILLABLE = ['account', 'hub', 'framework', 'taskType', 'templateId', 'submitTime'] as const;
 
 /** Our own entry comes last, so that it wins in a map. */
 const ownLast = (left: LedgerEntry, right: LedgerEntry): number =>
   Number(left.origin === 'modelyard') - Number(right.origin === 'modelyard');
+
+const contextOf = ({ model, gpu, framework, taskType, profile, hub, cards, file }: LedgerEntry): SubmissionContext => ({
+  modelId: model,
+  targetGpu: gpu,
+  framework,
+  taskType,
+  modelProfile: profile,
+  hub,
+  cards,
+  file,
+});
 
 /** Every pair that was asked for through modelyard or is known to have been submitted by other means. */
 export class Ledger {
@@ -56,12 +71,20 @@ export class Ledger {
 
   async contextsOf(taskIds: readonly TaskId[]): Promise<Map<TaskId, SubmissionContext>> {
     const entries = await this.withAny('taskId', taskIds);
-    return new Map(
-      entries.map(({ taskId, model, gpu, framework, taskType, profile, hub, cards, file }) => [
-        taskId as TaskId,
-        { modelId: model, targetGpu: gpu, framework, taskType, modelProfile: profile, hub, cards, file },
-      ]),
-    );
+    return new Map(entries.map((entry) => [entry.taskId as TaskId, contextOf(entry)]));
+  }
+
+  /** The same for listed tasks, which may come from a send of ours that has not learned its task's id yet. */
+  async contextsOfListed(tasks: readonly ListedTask[]): Promise<Map<TaskId, SubmissionContext>> {
+    // Read first, so that an entry which learns its id meanwhile is found by one of the two.
+    const rows = await this.sent().selectAll().where('taskId', 'is', null).execute();
+    const untracked = new Map(rows.map((row) => [row.pairKey, toEntry(row)]));
+    const contexts = await this.contextsOf(tasks.map(({ taskId }) => taskId));
+    for (const task of tasks) {
+      const entry = untracked.get(pairKey(task));
+      if (entry?.account === task.account) contexts.set(task.taskId, contextOf(entry));
+    }
+    return contexts;
   }
 
   /** Those of the tasks that were made by other means and that we knew of before `time`, so they cannot be newer. */
@@ -78,8 +101,11 @@ export class Ledger {
   }
 
   /** Our own sends that created a task, or may have. */
-  forStatistics(): Promise<StatisticsEntry[]> {
-    return this.sent().select(['taskId', 'taskType', 'framework', 'templateId', 'submitTime']).execute();
+  forStatistics({ taskIds, submitted }: LineFilter = {}): Promise<StatisticsEntry[]> {
+    let query = this.sent().select(['taskId', 'taskType', 'framework', 'templateId', 'submitTime']);
+    if (submitted)
+      query = query.where((row) => row.between('submitTime', isoTime(submitted.startMs), isoTime(submitted.endMs)));
+    return taskIds ? inBatches(taskIds, (ids) => query.where('taskId', 'in', ids).execute()) : query.execute();
   }
 
   async countForStatistics(): Promise<number> {

@@ -9,6 +9,8 @@ import { wakeDispatcher } from './wake';
 const inputSchema = z.strictObject({
   /** The most active tasks seen in each account. The dispatcher hands it on to its own next run. */
   observedCaps: z.record(z.string(), z.int().nonnegative()).default({}),
+  /** When the backlog is next scored. That is handed on too. */
+  rescoreAtMs: z.number().default(0),
   /** A run hands over to the next once its history is longer than this. */
   maxHistoryEvents: z.int().min(20).default(2000),
 });

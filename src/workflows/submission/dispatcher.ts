@@ -18,9 +18,10 @@ import { setProgress } from '../run';
 import { activities } from './activities';
 import { submitModel } from './submit-model';
 
-/** What one run of the dispatcher hands on to the next. It changes `observedCaps` in place. */
+/** What one run of the dispatcher hands on to the next. It is changed in place. */
 interface Carried {
   observedCaps: Record<string, number>;
+  rescoreAtMs: number;
   maxHistoryEvents: number;
 }
 
@@ -41,12 +42,11 @@ export class Dispatcher {
   private quietRounds = 0;
   private isLooking = true;
   private waitingFor = '';
-  private rescoreAtMs = 0;
 
   constructor(private readonly carried: Carried) {
     setHandler(defineSignal(DISPATCHER.wakeSignal), () => {
       this.hasNews = this.isWanted = true;
-      this.rescoreAtMs = 0;
+      this.carried.rescoreAtMs = 0;
     });
     setHandler(defineQuery<DispatcherStatus>(DISPATCHER.statusQuery), () => ({
       isResting: !this.hasNews && !this.isLooking && this.lanes.size === 0,
@@ -62,8 +62,8 @@ export class Dispatcher {
   /** The backlog must not lose its dispatcher to a store that is down or a setting that is wrong. */
   async planRound(): Promise<Round> {
     const { observedCaps } = this.carried;
-    const rescore = Date.now() >= this.rescoreAtMs;
-    if (rescore) this.rescoreAtMs = Date.now() + RESCORE_INTERVAL_MS;
+    const rescore = Date.now() >= this.carried.rescoreAtMs;
+    if (rescore) this.carried.rescoreAtMs = Date.now() + RESCORE_INTERVAL_MS;
     this.hasNews = false;
     this.isLooking = true;
     try {
