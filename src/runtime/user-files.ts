@@ -26,7 +26,8 @@ export async function readUserText(path: string, maxBytes: number): Promise<stri
 
 /** Reads YAML, and so JSON too. An empty file is `undefined`; integers too large for a number stay text. */
 export async function readUserYaml(path: string, maxBytes = 8 * MIB): Promise<unknown> {
-  const text = await readUserText(path, maxBytes);
+  // YAML allows a lone CR as a line end, but the parser does not.
+  const text = (await readUserText(path, maxBytes)).replace(/\r\n?/g, '\n');
   const narrow = (_key: unknown, value: unknown): unknown =>
     typeof value !== 'bigint' ? value : Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
   try {
@@ -42,5 +43,7 @@ export async function readUserData<Schema extends z.ZodType>(
   schema: Schema,
   maxBytes?: number,
 ): Promise<z.output<Schema>> {
-  return parseInput(schema, await readUserYaml(path, maxBytes), path);
+  const data = await readUserYaml(path, maxBytes);
+  if (data === undefined && !schema.safeParse(data).success) throw new InputError(`${path}: the file is empty`);
+  return parseInput(schema, data, path);
 }

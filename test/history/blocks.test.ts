@@ -34,6 +34,11 @@ test.each([
   expect(await listed(desk)).toEqual([]);
 });
 
+test('a file with nothing in it is called empty', async () => {
+  const desk = createDesk();
+  await expect(desk.run(add, { file: desk.write('# none yet\n') })).rejects.toThrow('the file is empty');
+});
+
 test('removing ends only the blocks that match, and fails when none does', async () => {
   const desk = createDesk();
   await desk.run(add, { ...target, signature: 'Architectures: B, A' });

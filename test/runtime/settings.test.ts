@@ -26,11 +26,14 @@ test('the environment beats the file, and paths start from the file’s folder',
   });
 });
 
-test('a file with a byte order mark, Windows line ends and an emptied section reads like a clean one', async () => {
-  expect(await load('\ufeffcleanup:\r\n  maxStops: 5\r\nhubs:\r\n  # default: modelscope\r\n')).toEqual(
-    await load('cleanup: {maxStops: 5}'),
-  );
-});
+test.each(['\r\n', '\r'])(
+  'a file with a byte order mark, an emptied section and the line end %j reads like a clean one',
+  async (end) => {
+    expect(await load(['\ufeffcleanup:', '  maxStops: 5', 'hubs:', '  # default: modelscope', ''].join(end))).toEqual(
+      await load('cleanup: {maxStops: 5}'),
+    );
+  },
+);
 
 test.each([
   ['cleanup: {maxStop: 5}', 'cleanup.maxStop: unknown key'],
