@@ -7,7 +7,8 @@ import {
   needsWeights,
   type SizeFact,
 } from '../domain/cleanup/memory-rule';
-import { type ModelFiles, orProblem } from '../domain/fit/model-files';
+import { MetadataError } from '../domain/fit/facts';
+import type { ModelFiles } from '../domain/fit/model-files';
 import { readPrecision } from '../domain/fit/read-checkpoint';
 import { isRecord, pythonJsonIn } from '../domain/json';
 import {
@@ -47,6 +48,8 @@ function optionsOf(sets: readonly WeightSet[], checkpointShare: number): WeightO
   }));
 }
 
+const isGone = (error: unknown): boolean => error instanceof ServiceError && error.kind === 'file_not_found';
+
 /** vLLM serves a float32 checkpoint at 16 bits, in half the memory that its files suggest. Undefined: it cannot be told. */
 async function isFloat32(hub: Hub, at: RepositoryAt, checkpoint: readonly ListedFile[]): Promise<boolean | undefined> {
   const config = await readJson(hub, at, 'config.json', MAX_CONFIG_BYTES).catch(missingIfPermanent);
@@ -54,9 +57,15 @@ async function isFloat32(hub: Hub, at: RepositoryAt, checkpoint: readonly Listed
   if (dtype) return dtype === 'float32';
   const path = checkpoint[0]?.path;
   if (config === undefined || !path?.endsWith('.safetensors')) return undefined;
-  const files = filesOnHub(hub, at, checkpoint, ({ isTransient }) => isTransient);
-  // A file with no readable header loads at no size.
-  return (await orProblem(() => readPrecision(files, path))).precision === '32-bit';
+  const files = filesOnHub(hub, at, checkpoint, (error) => error.isTransient || isGone(error));
+  try {
+    const { precision } = await readPrecision(files, path);
+    return precision && precision === '32-bit';
+  } catch (error) {
+    // A file that is gone, or is no safetensors file, loads at no size.
+    if (error instanceof MetadataError || isGone(error)) return false;
+    throw error;
+  }
 }
 
 /** The size of a model, in as much detail as the verdicts on these tasks need: most take one request. */
@@ -85,7 +94,7 @@ export async function fetchSize(
   );
   if (!dtypeDecides || !listing.some(({ path }) => path === 'config.json')) return whole;
   const isHalved = await isFloat32(hub, at, sets[0]?.files ?? []);
-  if (isHalved === undefined) return { repositoryBytes, weights: [] };
+  if (isHalved === undefined) return { ...halved, isDtypeUnknown: true };
   return isHalved ? halved : whole;
 }
 

@@ -75,14 +75,27 @@ test('where the dtype decides, it comes from the config or else the header, and 
     half: stored('BF16'),
     pickled: [withConfig({}, 80)[0], file('pytorch_model.bin', 80)],
     unreadable: [{ path: 'config.json', content: '<html>' }, file('model.safetensors', 80)],
+    withheld: stored('BF16'),
+    gone: stored('F32'),
   });
+  yard.hubs.modelscope.addFault({ when: /withheld.*model\.safetensors/, answer: { status: 403 } });
+  yard.hubs.modelscope.addFault({ when: /gone.*model\.safetensors/, answer: { status: 404 } });
   const report = await preview();
-  expect(report.certainOomTasks).toMatchObject([{ modelId: 'acme/half' }]);
+  expect(report.certainOomTasks).toMatchObject([{ modelId: 'acme/half' }, { modelId: 'acme/gone' }]);
   expect(keptBecause(report)).toEqual({
     full: 'weights_fit',
     pickled: 'weights_unknown',
     unreadable: 'weights_unknown',
+    withheld: 'weights_unknown',
   });
+});
+
+test('an unknown dtype does not spare a task whose GPU is too small for either', async () => {
+  addModel(yard, 'pickled', [withConfig({}, 80)[0], file('pytorch_model.bin', 160)]);
+  fill(yard, [task(1, 'pickled'), task(2, 'pickled')]);
+  const report = await preview({ contexts: { 2: { cards: 2 } } });
+  expect(idsOf(report.certainOomTasks)).toEqual([1]);
+  expect(report.suspectedOomTasks).toMatchObject([{ taskId: 2, keptBecause: 'weights_unknown' }]);
 });
 
 test('the file that a context names is the one that is weighed', async () => {

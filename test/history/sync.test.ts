@@ -90,19 +90,21 @@ test('an empty log and one that cannot be fetched are asked for again by the nex
 });
 
 test.each([
-  ['is down', () => yard.hubs.modelscope.addFault({ when: /acme\/m3/, answer: { status: 503 } })],
+  [
+    'is down',
+    () => yard.hubs.modelscope.addFault({ when: /acme\/m3/, answer: { status: 503 } }),
+    { errors: [{ step: 'blocks', error: expect.stringContaining('acme/m3') }], gatedModels: [] },
+  ],
   [
     'gates it',
     () => yard.hubs.addModel({ repository: 'acme/m3', gated: true, files: [{ path: 'config.json', content: '{}' }] }),
+    { errors: [], gatedModels: ['acme/m3'] },
   ],
-])('no block is made while the hub of a model that passed %s', async (_, withhold) => {
+])('no block is made while the hub of a model that passed %s', async (_, withhold, said) => {
   for (const id of [1, 2]) await submitted(id, FAILED);
   await submitted(3);
   withhold();
-  expect(await sync()).toMatchObject({
-    blocksInForce: 0,
-    errors: [{ step: 'blocks', error: expect.stringContaining('acme/m3') }],
-  });
+  expect(await sync()).toMatchObject({ blocksInForce: 0, ...said });
 });
 
 test.each(['oldest', 'newest'])(

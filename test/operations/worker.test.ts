@@ -28,7 +28,7 @@ test('a worker reports each matter for a person once, and keeps the address of t
   const [webhook, port] = await Promise.all([startWebhook(), freePort()]);
   webhook.addFault({ answer: { status: 500 }, times: 1 });
   const worker = await startWorkerProcess(world, ['--listen', String(port)], {
-    MODELYARD_WEBHOOK_URL: `${webhook.url}/hooks/hush-hush`,
+    MODELYARD_WEBHOOK_URL: `${webhook.url.replace('//', '//me:密码100%@')}/hooks/hush-hush`,
   });
 
   await start(world, 'cleanupQueue', { execute: true, review: true });
@@ -47,6 +47,7 @@ test('a worker reports each matter for a person once, and keeps the address of t
     runs: expect.arrayContaining([expect.objectContaining({ type: 'cleanupQueue', status: 'running' })]),
   });
   expect(webhook.requests.map(({ body }) => JSON.parse(body).text).join()).toContain('&lt;!channel&gt; odd');
+  expect(webhook.requests[0].headers.authorization).toBe(`Basic ${Buffer.from('me:密码100%').toString('base64')}`);
   expect(worker.stderr).toContain('the webhook answered HTTP 500');
   expect(worker.stderr).not.toContain('hush-hush');
 

@@ -166,6 +166,28 @@ describe('replies', () => {
     hold.release();
   });
 
+  test('a run that waits does not report a conflict that is still being looked into', async () => {
+    await yard.reset({ accounts: ['a', 'b'] });
+    const slow = holdReply(yard.platform, ({ body }) => body.includes('org/slow') && body.includes('configParams'));
+    await yard.start('submitModels', { models: publish(yard, ['org/slow']), gpus: [GPU], execute: true, account: 'a' });
+    await slow.reached;
+    let look;
+    onSend(yard, async (serve) => {
+      await serve();
+      look = holdReply(yard.platform, /modelId=org%2Fours/);
+      return platformFailure(40900, '请勿重复提交');
+    });
+    const input = { models: publish(yard, ['org/ours']), gpus: [GPU], execute: true, wait: true, account: 'b' };
+    const run = await yard.start('submitModels', input);
+    await eventually(
+      async () =>
+        look && (await run.query('progress')).stage === 'submitting' && (await run.query('progress')).done === 1,
+    );
+    look.release();
+    expect(states(await run.result())).toEqual(['submitted']);
+    slow.release();
+  });
+
   test('a rejection fails at once, a retry is bounded, and neither holds up the others', async () => {
     await yard.reset(quickly({}, { platform: { replyRules: [{ code: 40000, means: 'rejected' }] } }));
     yard.platform.addFault({ when: ({ body }) => body.includes('org/bad'), answer: platformFailure(40000, 'bad') });

@@ -102,4 +102,5 @@ test("a cleanup's token flags let its worker send the backlog only to accounts o
   expect(await strategyIdWith({ keyPath: join(yard.folder, 'main.key') })).toBe('strategy-1');
   expect(await strategyIdWith({ keyPath: join(yard.folder, 'other.key') })).toBeNull();
   expect(await strategyIdWith({ modelhubBaseUrl: 'http://127.0.0.1:1' })).toBeNull();
+  expect(await strategyIdWith({ hfBaseUrl: 'http://127.0.0.1:1' })).toBeNull();
 });

@@ -2,6 +2,7 @@ import type { LookupTally } from '../../domain/cleanup/plan';
 import { type Facts, modelKey, type QueuedTask, type Survey } from '../../domain/cleanup/survey';
 import { groupBy } from '../../domain/collections';
 import { durationMs } from '../../domain/duration';
+import { withoutUrlSecrets } from '../../domain/url-secrets';
 import type { Hub, RepositoryAt } from '../../hubs/hub';
 import { ServiceError } from '../../runtime/service-error';
 import type { Attempt } from '../attempt';
@@ -32,7 +33,7 @@ export async function gatherFacts<Fact>(
 
   for (const [hubName, tasks] of groupBy(request.tasks, (task) => task.hub)) {
     const hub = hubs[hubName];
-    const kind = `cleanup ${request.name} ${hubName} ${hub.endpoint}`;
+    const kind = `cleanup ${request.name} ${hubName} ${withoutUrlSecrets(hub.endpoint)}`;
     const tasksByModel = groupBy(tasks, modelKey);
     const cached = await store.cache.getMany<Fact>(
       kind,

@@ -31,9 +31,10 @@ export function createHistoryActivities(services: Services) {
 
     reviseBlocks: () =>
       withHeartbeat(async (attempt) => {
-        const { changes, modelsNotLookedUp: models } = await learn(services, attempt);
-        const trouble =
-          models[0] && `no config came for ${countOf(distinct(models).length, 'model')}, such as ${models[0]}`;
+        const { changes, undescribed } = await learn(services, attempt);
+        const gated = distinct(undescribed.filter(({ isGated }) => isGated).map(({ modelId }) => modelId));
+        const lost = distinct(undescribed.filter(({ isGated }) => !isGated).map(({ modelId }) => modelId));
+        const trouble = lost[0] && `no config came for ${countOf(lost.length, 'model')}, such as ${lost[0]}`;
         const { learned, renewed, lifted, expired } = changes;
         return {
           blockChanges: {
@@ -42,6 +43,7 @@ export function createHistoryActivities(services: Services) {
             lifted: keysOf(lifted),
             expired: keysOf(expired),
           },
+          gatedModels: gated.slice(0, MAX_KEYS_REPORTED),
           trouble,
         };
       }),

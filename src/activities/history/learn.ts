@@ -14,7 +14,7 @@ import type { Attempt } from '../attempt';
 import type { Services } from '../services';
 import { lookUpProfiles } from './profiles';
 
-type LocatedTrial = PassedTrial & { model: ModelReference };
+type LocatedTrial = PassedTrial & { model: ModelReference; isGated?: boolean };
 
 const differs = (ours: string | null | undefined, theirs: string): boolean =>
   Boolean(ours) && ours?.toLowerCase() !== theirs.toLowerCase();
@@ -38,17 +38,17 @@ async function trialsOf({ store, settings }: Services, tasks: readonly StoredTas
 async function withProfiles(services: Services, trials: LocatedTrial[], attempt: Attempt): Promise<LocatedTrial[]> {
   const unknown = trials.filter(({ profile }) => !profile).map(({ model }) => model);
   const profiles = await lookUpProfiles(services, unknown, attempt);
-  return trials.map((trial) => ({
-    ...trial,
-    profile: trial.profile ?? profiles.get(formatModelReference(trial.model)),
-  }));
+  return trials.map((trial) => {
+    const profile = trial.profile ?? profiles.get(formatModelReference(trial.model));
+    return profile === 'gated' ? { ...trial, isGated: true } : { ...trial, profile };
+  });
 }
 
-/** Learns, renews, lifts and expires blocks. `modelsNotLookedUp` are those that the hub failed to describe. */
+/** Learns, renews, lifts and expires blocks. `undescribed` are the trials whose model the hub did not describe. */
 export async function learn(
   services: Services,
   attempt: Attempt,
-): Promise<{ changes: BlockChanges; modelsNotLookedUp: string[] }> {
+): Promise<{ changes: BlockChanges; undescribed: LocatedTrial[] }> {
   const { store, settings } = services;
   const { minModels, lifetime } = settings.history.blocks;
   const rules = { minModels, lifetimeMs: durationMs(lifetime), nowMs: Date.now() };
@@ -80,6 +80,5 @@ export async function learn(
   // Read again, since a person may have removed a block while the hub was being asked.
   const changes = reviseBlocks({ ...rules, failures, passes, blocks: await store.blocks.all() });
   await store.blocks.save(Object.values(changes).flat());
-  const modelsNotLookedUp = [...failures, ...passes].filter(({ profile }) => !profile).map(({ modelId }) => modelId);
-  return { changes, modelsNotLookedUp };
+  return { changes, undescribed: [...failures, ...passes].filter(({ profile }) => !profile) };
 }

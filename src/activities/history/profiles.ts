@@ -13,13 +13,13 @@ const PARALLEL_READS = 12;
 
 /**
  * The architectures of models that the ledger has none for, by formatted reference.
- * A model with no config to read has an empty profile. One that the hub may yet describe is left out.
+ * A model with no config to read has an empty profile. One that the hub may yet describe is left out, or `gated`.
  */
 export async function lookUpProfiles(
   { store: { cache }, hubs }: Services,
   models: readonly ModelReference[],
   attempt: Attempt,
-): Promise<Map<string, ModelProfile>> {
+): Promise<Map<string, ModelProfile | 'gated'>> {
   const wanted = new Map(models.map((model) => [formatModelReference(model), model]));
   await cache.trim(CACHE_KIND, { sinceMs: Date.now() - CACHE_LIFETIME_MS });
   const cached = await cache.getMany<ModelProfile>(CACHE_KIND, [...wanted.keys()], 0);
@@ -32,13 +32,15 @@ export async function lookUpProfiles(
   });
 
   const fetched = new Map<string, ModelProfile>();
+  const found = new Map<string, ModelProfile | 'gated'>([...cached].map(([key, { value }]) => [key, value]));
   const errors: ServiceError[] = [];
   for (const [[key], result] of results) {
     if (!(result instanceof ServiceError)) fetched.set(key, result ?? {});
-    else if (result.isTransient || ['unauthorized', 'gated'].includes(result.kind)) errors.push(result);
+    else if (result.kind === 'gated') found.set(key, 'gated');
+    else if (result.isTransient || result.kind === 'unauthorized') errors.push(result);
     else fetched.set(key, {});
   }
   await cache.putMany(CACHE_KIND, fetched);
   retryIfCurable(attempt, errors);
-  return new Map([...[...cached].map(([key, { value }]) => [key, value] as const), ...fetched]);
+  return new Map([...found, ...fetched]);
 }

@@ -46,6 +46,15 @@ async function askDispatcher(): Promise<DispatcherStatus | undefined> {
   }
 }
 
+/** An entry that is no longer pending may still change in its turn: a conflict can prove to be a task of ours. */
+async function hasOpenTurn(store: Store, items: readonly SubmissionItem[]): Promise<boolean> {
+  const { inTurn } = (await askDispatcher()) ?? { inTurn: [] };
+  if (!inTurn) return true;
+  const pairs = new Set(items.map(pairKey));
+  const entries = await Promise.all(inTurn.map((id) => store.backlog.get(id)));
+  return entries.some((entry) => entry && pairs.has(pairKey(entry)));
+}
+
 /** Watches a run's items for a moment, or until it can end. A backlog that has lost its dispatcher gets a new one. */
 async function watchDispatch(store: Store, { itemsId, wait }: FollowedRun) {
   const untilMs = Date.now() + WATCH_MS;
@@ -60,8 +69,11 @@ async function watchDispatch(store: Store, { itemsId, wait }: FollowedRun) {
   const pendingPairs = new Set(await store.backlog.pendingPairs());
   const pending = items.filter((item) => pendingPairs.has(pairKey(item))).length;
   // The dispatcher looks once more after the last send, and may pause an account. But it may also have others to serve.
-  const isOver = wait ? pending === 0 && (status.isResting || pendingPairs.size > 0) : status.isResting;
-  return { ...status, total: items.length, pending, isOver };
+  const { isResting, waitingFor } = status;
+  const isOver = wait
+    ? pending === 0 && (isResting || (pendingPairs.size > 0 && !(await hasOpenTurn(store, items))))
+    : isResting;
+  return { isResting, waitingFor, total: items.length, pending, isOver };
 }
 
 async function report(store: Store, run: EndedRun): Promise<SubmitResult> {

@@ -135,6 +135,8 @@ export const createSendActivities = (services: Services) => ({
       if (entry?.state === 'sending') return { result: 'replan', doubt: await doubtAbout(services, entry.id) };
       if (entry?.state !== 'waiting' || entry.version !== assignment.version) return { result: 'replan' };
       try {
+        // Without it, this worker's view of the accounts must not even refuse an entry.
+        requireStrategyId(services.settings);
         const result = await checkAgain(services, assignment, entry, attempt.signal);
         return result ? { result } : await claimAndSend(services, assignment.account, entry, attempt);
       } catch (error) {

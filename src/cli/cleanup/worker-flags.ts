@@ -43,7 +43,11 @@ export async function applyWorkerFlags(settings: Settings, flags: WorkerFlags, h
     );
   }
 
-  const configured = { baseUrl: settings.platform.baseUrl, accounts: settings.accounts };
+  const configured = {
+    baseUrl: settings.platform.baseUrl,
+    accounts: settings.accounts,
+    endpoint: settings.hubs[hub].endpoint,
+  };
   if (modelhubBaseUrl !== undefined)
     settings.platform.baseUrl = parseInput(endpointSchema, modelhubBaseUrl, '--modelhub-base-url');
   if (hfBaseUrl !== undefined) settings.hubs[hub].endpoint = parseInput(endpointSchema, hfBaseUrl, '--hf-base-url');
@@ -64,8 +68,9 @@ export async function applyWorkerFlags(settings: Settings, flags: WorkerFlags, h
   }
   const isElsewhere =
     settings.platform.baseUrl !== configured.baseUrl ||
+    settings.hubs[hub].endpoint !== configured.endpoint ||
     settings.accounts.some((account) => !configured.accounts.includes(account));
-  // An unfinished dispatcher resumes on this worker. With no strategy id, it cannot spend the backlog on these accounts.
+  // An unfinished dispatcher resumes on this worker. With no strategy id, it leaves the backlog alone.
   if (isElsewhere) settings.platform.strategyId = null;
   return { workerFlags, credentials };
 }

@@ -31,5 +31,8 @@ export const sync: Handler<{ account?: string[]; full?: boolean; limit?: number 
   for (const { account, missed } of result.accounts.filter(({ missed }) => missed > 0)) {
     say(`warning: ${countOf(missed, 'row')} of ${account} could not be read; the next sync reads every page again`);
   }
+  if (result.gatedModels.length > 0) {
+    say(`warning: blocks may be missing, since these models are gated: ${plain(result.gatedModels.join(', '))}`);
+  }
   return { json: result, text: () => describe(result), failed: result.errors.length > 0 };
 };

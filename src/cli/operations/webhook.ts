@@ -1,4 +1,5 @@
 import { resolve } from 'node:path';
+import { unescape } from 'node:querystring';
 import { chunk } from '../../domain/collections';
 import { DAY_MS } from '../../domain/duration';
 import { InputError } from '../../domain/errors';
@@ -26,10 +27,10 @@ export async function readWebhookUrl({ webhook: { urlFile }, baseDir }: Settings
 
 /** Its errors name no part of the address, not even the host. */
 export async function postToWebhook(http: Http, url: URL, body: object): Promise<void> {
-  const login = `${decodeURIComponent(url.username)}:${decodeURIComponent(url.password)}`;
+  const login = Buffer.from(unescape(`${url.username}:${url.password}`));
   const headers = {
     'content-type': 'application/json',
-    ...(url.username && { authorization: `Basic ${btoa(login)}` }),
+    ...(url.username && { authorization: `Basic ${login.toString('base64')}` }),
   };
   const { status } = await http
     .send({ url, method: 'POST', headers, body: JSON.stringify(body), timeoutMs: 10_000 })

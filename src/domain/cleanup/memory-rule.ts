@@ -19,6 +19,8 @@ export interface SizeFact {
   repositoryBytes?: number;
   /** Absent when nobody has needed to work them out. */
   weights?: WeightOption[];
+  /** The weights are then the least that they could be. */
+  isDtypeUnknown?: boolean;
 }
 
 export interface MemoryQuestion {
@@ -72,8 +74,10 @@ export function judgeMemory(task: MemoryQuestion, size: SizeFact | undefined, li
     loadableWeightsGiB: roundHalfEven(weightsGiB, 3),
     weightsRequiredGiB: roundHalfEven(weightsGiB * loadOverhead, 3),
   };
-  const weightsFit = weightsGiB * loadOverhead <= gpuCapacityGiB;
-  return weightsFit ? { action: 'spare', because: 'weights_fit', evidence } : { action: 'stop', evidence };
+  if (weightsGiB * loadOverhead > gpuCapacityGiB) return { action: 'stop', evidence };
+  return size.isDtypeUnknown
+    ? { action: 'spare', because: 'weights_unknown', evidence: byRepository }
+    : { action: 'spare', because: 'weights_fit', evidence };
 }
 
 /** Whether the task's verdict waits on weights that have not been worked out. */

@@ -39,6 +39,8 @@ export interface SyncReport {
   /** Block keys, the first 100 of each kind. */
   blockChanges: Record<keyof BlockChanges, string[]>;
   blocksInForce: number;
+  /** Models whose config the token may not read, the first 100. No block is made where one of them passed. */
+  gatedModels: string[];
   /** What could not be done. The next sync tries it again. */
   errors: { step: 'tasks' | 'blocks'; account?: string; error: string }[];
 }

@@ -43,6 +43,8 @@ export interface DispatcherStatus {
   /** All that can be sent now has been. */
   isResting: boolean;
   waitingFor: string;
+  /** The entries whose turn it is. Absent when the dispatcher did not answer. */
+  inTurn?: string[];
 }
 
 /** Short, so that an urgent request never waits long behind what is already planned. */

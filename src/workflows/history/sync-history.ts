@@ -41,7 +41,7 @@ export async function syncHistory(input?: SyncInput): Promise<SyncResult> {
   const logsLeft = await readFailureLogs({ accounts: accounts.map(({ account }) => account), startedMs });
 
   setProgress({ stage: 'revising blocks' });
-  const { blockChanges, trouble } = await reviseBlocks();
+  const { blockChanges, gatedModels, trouble } = await reviseBlocks();
   if (trouble) errors.push({ step: 'blocks', error: trouble });
 
   const totals = await finishSync({ limit, startedMs });
@@ -55,6 +55,7 @@ export async function syncHistory(input?: SyncInput): Promise<SyncResult> {
     ...totals,
     logsLeft,
     blockChanges,
+    gatedModels,
     errors,
   });
 }

@@ -51,6 +51,7 @@ export class Dispatcher {
     setHandler(defineQuery<DispatcherStatus>(DISPATCHER.statusQuery), () => ({
       isResting: !this.hasNews && !this.isLooking && this.lanes.size === 0,
       waitingFor: this.waitingFor,
+      inTurn: [...this.lanes.values()].flatMap(({ entries }) => entries[0]?.id ?? []),
     }));
   }
 
