@@ -62,7 +62,7 @@ async function isFloat32(hub: Hub, at: RepositoryAt, checkpoint: readonly Listed
     const { precision } = await readPrecision(files, path);
     return precision && precision === '32-bit';
   } catch (error) {
-    // A file that is gone, or is no safetensors file, loads at no size.
+    // A file that is gone, or ends inside its header, loads at no size.
     if (error instanceof MetadataError || isGone(error)) return false;
     throw error;
   }

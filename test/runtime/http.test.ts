@@ -62,4 +62,5 @@ test('tokens, passwords and signatures are taken out of text', () => {
   expect(redact('at postgres://me:a/b@c?d@db/yard: refused')).toBe('at postgres://db/yard: refused');
   expect(redact('postgres://db/yard?user=me@db&password=hush@hush')).not.toContain('hush');
   expect(redact('https://me:hush@hush@mirror/a@b')).toBe('https://mirror/a@b');
+  expect(redact('https://me:hush@mirror?user=a@b&signature=hush')).toBe('https://mirror');
 });

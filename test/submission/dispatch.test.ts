@@ -1,6 +1,7 @@
 import { ApplicationFailure } from '@temporalio/common';
 import { MockActivityEnvironment } from '@temporalio/testing';
 import { createSendActivities } from '../../src/activities/submission/send';
+import { createSettleActivities } from '../../src/activities/submission/settle';
 import { signalDispatcher } from '../../src/runtime/temporal/dispatcher';
 import { PLATFORM_PATHS, platformFailure } from '../../src/sandbox/platform';
 import { holdReply } from '../cleanup/queue';
@@ -329,6 +330,26 @@ describe('at most once', () => {
     expect(states(await execute(['org/m']))).toEqual(['submitted']);
     expect(sends(yard)).toEqual(['org/m']);
   });
+});
+
+test('a worker with no strategy id neither judges an entry nor looks for its task', async () => {
+  await leaveQueued(['org/m']);
+  const { settings } = yard.services;
+  const elsewhere = {
+    ...yard.services,
+    settings: { ...settings, platform: { ...settings.platform, strategyId: null } },
+  };
+  const info = { taskQueue: yard.taskQueue, startToCloseTimeoutMs: 3_600_000, heartbeatTimeoutMs: 0 };
+  const worker = new MockActivityEnvironment(info, { client: yard.client });
+  const [entry] = await yard.store.ledger.find();
+  const requestCount = yard.platform.requests.length;
+
+  await worker.run(createSendActivities(elsewhere).sendOnce, { id: entry.id, version: entry.version, account: 'main' });
+  expect(await yard.store.ledger.find()).toEqual([entry]);
+  await yard.store.sends.claim(entry, { account: 'main', strategyId: 's', templateId: 't', configParams: '' });
+  const doubt = { entryId: entry.id, attempt: 1 };
+  expect(await worker.run(createSettleActivities(elsewhere).lookForTask, doubt)).toBe('unreadable');
+  expect(yard.platform.requests).toHaveLength(requestCount);
 });
 
 describe('a frozen worker', () => {

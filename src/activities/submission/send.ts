@@ -134,9 +134,9 @@ export const createSendActivities = (services: Services) => ({
       const entry = await services.store.backlog.get(assignment.id);
       if (entry?.state === 'sending') return { result: 'replan', doubt: await doubtAbout(services, entry.id) };
       if (entry?.state !== 'waiting' || entry.version !== assignment.version) return { result: 'replan' };
+      // A worker that cannot send may have other accounts in view, so it does not even refuse. The next round says why.
+      if (!services.settings.platform.strategyId) return { result: 'replan' };
       try {
-        // Without it, this worker's view of the accounts must not even refuse an entry.
-        requireStrategyId(services.settings);
         const result = await checkAgain(services, assignment, entry, attempt.signal);
         return result ? { result } : await claimAndSend(services, assignment.account, entry, attempt);
       } catch (error) {

@@ -34,7 +34,7 @@ export async function doubtAbout({ store, settings }: Services, entryId: string)
   };
 }
 
-export function createSettleActivities({ store, platform }: Services) {
+export function createSettleActivities({ store, platform, settings }: Services) {
   async function entryInDoubt({ entryId, attempt }: Doubt) {
     const entry = await store.backlog.get(entryId);
     return entry?.attempts === attempt && ['sending', 'conflict'].includes(entry.state) ? entry : undefined;
@@ -45,6 +45,8 @@ export function createSettleActivities({ store, platform }: Services) {
       withHeartbeat(async ({ signal }) => {
         const entry = await entryInDoubt(doubt);
         if (!entry?.account) return 'settled';
+        // Such a worker may be pointed at another platform, where our tasks would seem to have vanished.
+        if (!settings.platform.strategyId) return 'unreadable';
         try {
           const client = platform.account(entry.account);
           await recognise(store, client.name, await listPair(client, entry, true, signal));
