@@ -36,7 +36,9 @@ export async function withOwnWorker<Result>(
   // The command shows failures itself.
   installRuntime(createLogger('silent'));
   const services = await openServices(settings, credentials);
-  const worker = await startWorker(services, localTarget(server.address), SAME_THREAD);
+  const start = () => startWorker(services, localTarget(server.address), SAME_THREAD);
+  // The port opens before the server is ready, and closes again if the server has to start over.
+  const worker = await start().catch(() => server.ready.then(start));
   // The SDK's hook for stack-trace queries taxes every promise of its thread, those of a download too.
   globalHandlers.uninstall();
   const client = new Client({ connection: worker.connection });

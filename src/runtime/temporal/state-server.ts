@@ -1,4 +1,4 @@
-import { readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
 import { tryLock } from '../file-lock';
@@ -28,6 +28,20 @@ export function findStateServer(stateDir: string): ServerAnnouncement | undefine
   }
 }
 
+/** Temporal cannot open a database that it was killed while creating. Such a one has served nobody, and is set aside. */
+async function startOnFile(databasePath: string, options: EmbeddedServerOptions): Promise<EmbeddedServer> {
+  const flagPath = `${databasePath}.creating`;
+  if (existsSync(flagPath)) {
+    for (const suffix of ['-wal', '-shm', '-journal', ''].filter((end) => existsSync(databasePath + end))) {
+      renameSync(databasePath + suffix, `${databasePath}.unfinished${suffix}`);
+    }
+  }
+  if (!existsSync(databasePath)) writeFileSync(flagPath, '');
+  const server = await startEmbeddedServer({ ...options, databasePath });
+  rmSync(flagPath, { force: true });
+  return server;
+}
+
 /**
  * Starts a server on the state folder's database, or gives undefined if another process holds it.
  * Temporal itself would let a second server open the file, and then neither would work.
@@ -42,9 +56,8 @@ export async function tryStartStateServer(
   const withdraw = (): void => rmSync(announcementPath(stateDir), { force: true });
   withdraw();
   try {
-    const server = await startEmbeddedServer({
+    const server = await startOnFile(join(stateDir, 'temporal.db'), {
       ...options,
-      databasePath: join(stateDir, 'temporal.db'),
       // A schedule that fell due would run unannounced, with whatever accounts the command was given.
       withoutSchedules: owner === 'command',
     });
