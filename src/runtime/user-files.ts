@@ -1,6 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
-import { parse } from 'yaml';
+import { parse, type YAMLError } from 'yaml';
 import type { z } from 'zod';
 import { InputError, messageOf, parseInput } from '../domain/errors';
 import { formatBytes, MIB } from '../domain/numbers';
@@ -24,6 +24,14 @@ export async function readUserText(path: string, maxBytes: number): Promise<stri
   }
 }
 
+/** What looks like a space in an editor, and is none to YAML. */
+function unseenCause(text: string, { linePos }: YAMLError): string {
+  const line = text.split('\n')[(linePos?.[0].line ?? 0) - 1] ?? '';
+  return /^ *\t|[\u00a0\u3000]/.test(line)
+    ? '; that line has a tab or a special space, where YAML needs a plain one'
+    : '';
+}
+
 /** Reads YAML, and so JSON too. An empty file is `undefined`; integers too large for a number stay text. */
 export async function readUserYaml(path: string, maxBytes = 8 * MIB): Promise<unknown> {
   // YAML allows a lone CR as a line end, but the parser does not.
@@ -34,7 +42,8 @@ export async function readUserYaml(path: string, maxBytes = 8 * MIB): Promise<un
     return (parse(text, narrow, { intAsBigInt: true, merge: true, logLevel: 'error' }) as unknown) ?? undefined;
   } catch (error) {
     // The lines after the first quote the file, which may hold a password.
-    throw new InputError(`${path}: ${messageOf(error).split('\n')[0]?.replace(/:$/, '')}`);
+    const problem = messageOf(error).split('\n')[0]?.replace(/:$/, '');
+    throw new InputError(`${path}: ${problem}${unseenCause(text, error as YAMLError)}`);
   }
 }
 

@@ -23,5 +23,5 @@ test('a worker that starts while Temporal is slow to answer waits for it', async
   const address = `${host}:${slowServer.address().port}`;
   const worker = startCli(await createWorld(), ['worker'], { TEMPORAL_ADDRESS: address });
   await eventually(() => /worker started|cannot reach/.test(worker.stderr));
-  expect(worker.stderr).toContain('worker started');
+  expect(worker.stderr).toMatch(/waiting for Temporal at [^]*worker started/);
 });

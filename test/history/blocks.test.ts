@@ -25,6 +25,8 @@ test('each --architecture is a block of its own, under the name that a submissio
 test.each([
   [{ targetGpu: 'MetaX_c500' }, 'did you mean MetaX_c-500'],
   [{ architectureSignature: 'LlamaForCausalLM' }, 'expected architectures:NAME'],
+  [{ framework: 'ｖｌｌｍ' }, 'did you mean vllm?'],
+  [{ taskType: 'text-generation.' }, 'did you mean text-generation?'],
 ])('a file with a block that could never match is refused (%j)', async (slip, cause) => {
   const desk = createDesk();
   const block = { targetGpu: 'MetaX_c-500', framework: 'vllm', taskType: 't', architectureSignature: 'model_type:a' };

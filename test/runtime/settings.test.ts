@@ -43,6 +43,7 @@ test.each([
   ['accounts: [{name: a}, {name: a}]', 'accounts: two have the same name'],
   ['accounts: [{name: a, tokenEnv: sk-123}]', 'accounts.0.tokenEnv: expected the name of an environment variable'],
   ['cleanup:\n\tmaxStops: 5', 'Tabs are not allowed as indentation at line 2'],
+  ['taskQueue:\u00a0a\nstateDir: b', 'that line has a tab or a special space'],
   [Buffer.from('\ufeffcleanup: {}', 'utf16le'), 'not UTF-8 text'],
   [`# ${'x'.repeat(2 ** 20)}`, 'larger than the limit of 1.0 MiB'],
 ])('wrong settings name the cause (%#)', async (content, message) => {

@@ -68,11 +68,19 @@ function blocksOfFlags(flags: AddFlags, settings: Settings): Block[] {
   throw new InputError('a block needs --gpu, --framework, and one of --architecture, --model-type and --signature');
 }
 
+/** Any framework may exist, so only a slip of the keyboard can be told: full-width letters, or punctuation at the end. */
+function plainName(typed: string, key: string): string {
+  const meant = typed.normalize('NFKC').replace(/[.,;:。]$/, '');
+  if (meant !== typed) throw new InputError(`${key}: "${typed}" would match no task; did you mean ${meant}?`);
+  return typed;
+}
+
 /** A block that spelt a name otherwise than a submission does would never match. */
 const spelledAsSubmitted = (block: Block, settings: Settings): Block => ({
   ...block,
   targetGpu: gpuFinder(settings)(block.targetGpu),
-  framework: frameworkName(block.framework),
+  framework: frameworkName(plainName(block.framework, 'framework')),
+  taskType: plainName(block.taskType, 'taskType'),
   architectureSignature: tidySignature(block.architectureSignature, 'architectureSignature'),
 });
 

@@ -19,6 +19,7 @@ interface WorkerRun {
 
 /** A worker may start while its server restarts or its host is busy, and nobody is waiting at a prompt. */
 const CONNECT_TIMEOUT_MS = 30_000;
+const NOTICE_AFTER_MS = 2000;
 
 /** A host of a volume needs no shared store, since staging uses none. */
 async function servesVolumesOnly({ worker, staging }: Settings, guard: StoreGuard, log: Logger): Promise<boolean> {
@@ -44,7 +45,8 @@ export async function runWorker(run: WorkerRun, work: () => Promise<void>): Prom
 
   const services = await openServices(settings, credentials);
   const { store } = services;
-  const client = await connectNamespace(target, CONNECT_TIMEOUT_MS);
+  const notice = setTimeout(() => log.warn(`waiting for Temporal at ${target.connection.address}`), NOTICE_AFTER_MS);
+  const client = await connectNamespace(target, CONNECT_TIMEOUT_MS).finally(() => clearTimeout(notice));
   const guard = new StoreGuard(client, taskQueue, store.id);
   const volumesOnly = await servesVolumesOnly(settings, guard, log);
 
