@@ -93,14 +93,27 @@ describe('slots and budgets', () => {
     expect(items[2]).toMatchObject({ state: 'waiting', reason: `the budget of 3 a ${period} is used up` });
   });
 
-  test('the dispatcher hands over to a new run as its history grows, and loses nothing', async () => {
+  test('the dispatcher hands over to a new run as its history grows, loses nothing and scores once', async () => {
     await leaveQueued(named('org/m', 12));
+    const rescore = jest.spyOn(yard.store.backlog, 'rescore');
     const { taskQueue, client } = yard;
     const options = { taskQueue, workflowId: dispatcher().workflowId, args: [{ maxHistoryEvents: 30 }] };
     const first = await client.workflow.start('dispatchSubmissions', options);
     await first.result();
     expect((await dispatcher().describe()).runId).not.toBe(first.firstExecutionRunId);
     expect(sends(yard)).toEqual(named('org/m', 12));
+    expect(rescore).toHaveBeenCalledTimes(1);
+  });
+
+  test('a run that waits for a slot keeps its list of items from expiring', async () => {
+    fillQueue(yard, 100);
+    const renew = jest.spyOn(yard.store.documents, 'renew');
+    const input = { models: publish(yard, ['org/m']), gpus: [GPU], execute: true, wait: true };
+    const run = await yard.start('submitModels', input);
+    await eventually(() => renew.mock.calls.length > 0);
+    expect(await yard.store.documents.get(renew.mock.calls[0][0])).toMatchObject([{ model: 'org/m' }]);
+    yard.platform.accounts[0].tasks[0].status = 'failed';
+    expect(states(await run.result())).toEqual(['submitted']);
   });
 
   test("a dispatcher whose store is gone ends when it is woken, so that the new store's can take its id", async () => {
