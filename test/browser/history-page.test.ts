@@ -6,7 +6,7 @@ import { createDesk, recordStop } from '../history/desk';
 import { atEnd } from '../support/cleanups';
 import { launchChromium } from './chromium';
 
-const hostile = (name) => `${name}</td></code>"'><script>hit=1</script><img src=x onerror="hit=1"><!--&lt;`;
+const hostile = (name) => `${name}</td></code>"'><script>hit=1</script><img src=x onerror="hit=1">&lt;<!--`;
 const FIELDS = ['model', 'gpu', 'framework', 'type', 'log', 'signature', 'note', 'reason'];
 
 let browser;

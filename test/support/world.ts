@@ -25,6 +25,7 @@ export async function createWorld({ accounts = ['main'], ...settings } = {}) {
   const env = {
     PATH: process.env.PATH,
     HOME: process.env.HOME,
+    GOGC: process.env.GOGC,
     XDG_CACHE_HOME: process.env.XDG_CACHE_HOME,
     TEMPORAL_CLI_PATH: process.env.TEMPORAL_CLI_PATH,
     TEMPORAL_CONFIG_FILE: join(folder, 'no-temporal-profile'),
