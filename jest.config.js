@@ -13,6 +13,6 @@ module.exports = {
   globalSetup: '<rootDir>/test/support/global-setup.ts',
   globalTeardown: '<rootDir>/test/support/global-teardown.ts',
   testTimeout: 120_000,
-  // Most tests wait on a server, so even two cores keep three files busy.
-  maxWorkers: 3,
+  // Most tests wait on a server, so even two cores keep four files busy.
+  maxWorkers: 4,
 };
