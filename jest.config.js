@@ -12,6 +12,7 @@ module.exports = {
   setupFiles: ['<rootDir>/test/support/isolate.ts'],
   globalSetup: '<rootDir>/test/support/global-setup.ts',
   globalTeardown: '<rootDir>/test/support/global-teardown.ts',
+  testSequencer: '<rootDir>/test/support/sequencer.js',
   testTimeout: 120_000,
   // Most tests wait on a server, so even two cores keep four files busy.
   maxWorkers: 4,
