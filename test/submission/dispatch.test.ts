@@ -29,6 +29,12 @@ async function leaveQueued(models) {
   await yard.store.pauses.resumeAll();
 }
 
+/** Runs an activity outside any workflow. */
+function anotherWorker() {
+  const info = { taskQueue: yard.taskQueue, startToCloseTimeoutMs: 3_600_000, heartbeatTimeoutMs: 0 };
+  return new MockActivityEnvironment(info, { client: yard.client });
+}
+
 const FULL = platformFailure(42900, '排队任务数已达上限');
 
 describe('slots and budgets', () => {
@@ -352,8 +358,7 @@ test('a worker with no strategy id neither judges an entry nor looks for its tas
     ...yard.services,
     settings: { ...settings, platform: { ...settings.platform, strategyId: null } },
   };
-  const info = { taskQueue: yard.taskQueue, startToCloseTimeoutMs: 3_600_000, heartbeatTimeoutMs: 0 };
-  const worker = new MockActivityEnvironment(info, { client: yard.client });
+  const worker = anotherWorker();
   const [entry] = await yard.store.ledger.find();
   const requestCount = yard.platform.requests.length;
 
@@ -370,8 +375,7 @@ describe('a frozen worker', () => {
   async function sendByHand() {
     await leaveQueued(['org/m']);
     const [{ id, version }] = await yard.store.ledger.find();
-    const info = { taskQueue: yard.taskQueue, startToCloseTimeoutMs: 3_600_000, heartbeatTimeoutMs: 0 };
-    const worker = new MockActivityEnvironment(info, { client: yard.client });
+    const worker = anotherWorker();
     return () => worker.run(createSendActivities(yard.services).sendOnce, { id, version, account: 'main' });
   }
 
